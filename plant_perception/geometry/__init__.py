@@ -1,0 +1,1 @@
+"""Neighbours, voxels and geodesics: what several stages need."""
