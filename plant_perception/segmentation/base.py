@@ -1,0 +1,26 @@
+"""Where a plant's stem begins."""
+
+import numpy as np
+
+from plant_perception.geometry.neighbours import nearest
+from plant_perception.model import STEM
+
+SAMPLE = 3000  # points; more would not move the answer
+FOOT = 0.025  # the share of the plant's size that counts as the very end of its stem
+
+
+def stem_base(points: np.ndarray, organs: np.ndarray) -> np.ndarray:
+    """Return the centre of the stem's end that is low and far from the leaves, so a tipped plant's is found too."""
+    centre = points.mean(axis=0)
+    stem, leaves = (points[part] - centre for part in (organs == STEM, organs > STEM))
+    stem, leaves = stem[:: len(stem) // SAMPLE + 1], leaves[:: 4 * len(leaves) // SAMPLE + 1]
+    size = np.ptp(np.vstack([stem, leaves]), axis=0).max()
+    if len(stem) < 3:  # a rosette whose stem is hidden grows from low in its middle
+        stem, score = leaves, -leaves[:, 2] - np.linalg.norm(leaves[:, :2], axis=1)
+    else:
+        score = -stem[:, 2] + (0.8 * nearest(leaves, stem, 1)[0][:, 0] if len(leaves) else 0)
+    best = np.argsort(score)[-1 - len(stem) // 300]  # past a stray point or two
+    foot = stem[(score >= score[best] - FOOT * size) & (np.linalg.norm(stem - stem[best], axis=1) <= 4 * FOOT * size)]
+    base = foot.mean(axis=0)
+    base[2] = np.quantile(foot[:, 2], 0.05)
+    return centre + base

@@ -1,0 +1,1 @@
+"""Generated leaves, plants, fields and sensors, with exact truth."""
