@@ -1,0 +1,1 @@
+"""Cloud files, scan lists, bags and ROS messages. Nothing here needs ROS."""
