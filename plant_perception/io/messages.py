@@ -55,7 +55,7 @@ def serialise(content: Any) -> bytes:
 
 
 def deserialise(raw: bytes | memoryview, kind: str) -> Any:
-    return types_for(kind).deserialize_cdr(raw, kind)
+    return types_for(kind).deserialize_cdr(memoryview(raw), kind)  # a view spares a copy
 
 
 def time_message(stamp: int) -> Any:

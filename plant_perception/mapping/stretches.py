@@ -1,0 +1,85 @@
+"""Cuts stretches off the map as the sensors leave them behind, so that its size stays bounded."""
+
+import math
+
+import numpy as np
+
+from plant_perception.mapping.voxel_map import VoxelMap
+from plant_perception.model import Bounds, Cloud, Stretch
+
+GIVEN = -1  # in place of a brick's stamp: it has been in a core, and stays only as halo for the next
+MOST_BRICKS = 500_000  # 1 kB each; beyond it the map is given up whether the sensors have left it or not
+CUT_WINDOW = 0.25  # m in which a cut looks for a gap between plants
+COLUMN = 0.5  # m; the crop's height is measured in columns this wide
+
+
+class StretchCutter:
+    """Cuts run across X or Y, whichever the robot travels along; a slanting row gets larger, emptier cores."""
+
+    def __init__(self, voxels: VoxelMap, length: float, reach: float, sequence: int) -> None:
+        self.voxels, self.length, self.reach, self.sequence = voxels, length, reach, sequence
+        self._margin = 2 * voxels.voxel_size  # from a brick's middle to its face
+
+    def cut_behind(self, since: int) -> list[Stretch]:
+        """Return a stretch if enough of the map lies clear of all that was seen since a stamp."""
+        if len(self.voxels) > MOST_BRICKS:
+            return self.cut_rest()
+        centres, seen = self.voxels.centres, self.voxels.seen
+        pending, in_view = seen != GIVEN, seen >= since
+        if not in_view.any():
+            return []
+        ways = [(axis, sign, sign * centres[:, axis]) for axis in (0, 1) for sign in (1, -1)]
+        axis, sign, along = max(ways, key=lambda way: way[2][in_view].min() - way[2][pending].min())
+        edge, start = along[in_view].min(), along[pending].min()
+        if edge - start < self.length or edge - start < self.length + (halo := self._halo(centres)):
+            return []
+        cut = self._gap(along, edge - halo)
+        return [self._give(centres, pending & (along < cut), halo, (axis + 2 * (sign > 0), sign * cut))]
+
+    def cut_rest(self) -> list[Stretch]:
+        centres, pending = self.voxels.centres, self.voxels.seen != GIVEN
+        return [self._give(centres, pending, self._halo(centres))] if pending.any() else []
+
+    def _halo(self, centres: np.ndarray) -> float:
+        """Leaves reach out 0.4 m from a knee-high rosette and 1 m from grown maize."""
+        if self.reach:
+            return self.reach
+        sample = centres[:: len(centres) // 20_000 + 1]
+        _, column = np.unique(np.floor(sample[:, :2] / COLUMN) @ [1, 1j], return_inverse=True)
+        lowest = np.full(column.max() + 1, np.inf)
+        np.minimum.at(lowest, column, sample[:, 2])
+        return min(0.25 + 0.4 * float(np.quantile(sample[:, 2] - lowest[column], 0.995)), 1.25)
+
+    def _gap(self, along: np.ndarray, latest: float) -> float:
+        """Return the face between two layers of bricks, just before `latest`, where the map holds least."""
+        step, window = 2 * self._margin, min(CUT_WINDOW, self.length / 2)
+        near = along[(along > latest - window) & (along < latest - self._margin)]
+        if not len(near):
+            return latest - window / 2
+        counts = np.bincount(np.rint((near - near.min()) / step).astype(int))
+        return float(near.min() + (counts.argmin() + 0.5) * step)
+
+    def _give(
+        self, centres: np.ndarray, bricks: np.ndarray, halo: float, cut: tuple[int, float] | None = None
+    ) -> Stretch:
+        sides = self._around(centres[bricks], 0.0)
+        if cut:
+            sides[cut[0]] = cut[1]
+        points = self.voxels.points(_inside(centres, sides + halo * np.array([-1, -1, 1, 1])))
+        core: Bounds = tuple(sides.tolist())
+        self.voxels.seen[bricks] = GIVEN
+        pending = self.voxels.seen != GIVEN
+        self.voxels.keep(_inside(centres, self._around(centres[pending], halo)))
+        self.sequence += 1
+        return Stretch(Cloud(points), core, self.sequence - 1)
+
+    def _around(self, centres: np.ndarray, halo: float) -> np.ndarray:
+        flat, margin = centres[:, :2], self._margin + halo
+        return np.concatenate(
+            [flat.min(axis=0, initial=math.inf) - margin, flat.max(axis=0, initial=-math.inf) + margin]
+        )
+
+
+def _inside(centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    x, y = centres[:, 0], centres[:, 1]
+    return (x >= sides[0]) & (y >= sides[1]) & (x < sides[2]) & (y < sides[3])
