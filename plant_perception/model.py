@@ -80,6 +80,8 @@ class Placement:
     inclination_deg: float | None  # of the blade above the horizontal
     insertion_angle_deg: float | None  # between the leaf and the onward parent axis
     azimuth_deg: float | None  # anticlockwise from +X
+    along_stem_m: float = 0.0  # from the stem base to where the way to the leaf turns off the main stem
+    off_stem_m: float = 0.0  # from there to the attachment
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Fork:
     crotch: np.ndarray  # (3,) relative to the stem base
     angle_deg: float | None
     length_m: float | None
-    internode_m: float | None
+    internode_m: float | None  # along the parent axis, from the fork before or from the axis's base
+    tip: int | None = None  # the branch's last node
 
 
 @dataclass(frozen=True)

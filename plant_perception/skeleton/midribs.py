@@ -1,0 +1,48 @@
+"""Where each leaf joins its plant, and its centre line from there to the tip."""
+
+import numpy as np
+
+from plant_perception.geometry.groups import group_argmin, group_means
+from plant_perception.geometry.neighbours import nearest
+from plant_perception.geometry.voxels import resample
+from plant_perception.geometry.walks import walk
+from plant_perception.model import STEM, PlantCloud
+
+VOXELS = 160  # of a leaf
+SLICES = 10
+STEM_SAMPLES = 600
+
+
+def sample_leaves(plant: PlantCloud) -> list[tuple[np.ndarray, float]]:
+    """Return each leaf's voxels and their size."""
+    order = np.argsort(plant.organs, kind="stable")
+    leaves = np.split(plant.points[order], np.cumsum(np.bincount(plant.organs))[:-1])[1:]
+    samples = (resample(leaf, VOXELS) if len(leaf) > 2 * VOXELS else (leaf, None, 0.0) for leaf in leaves)
+    return [(voxels, size) for voxels, _, size in samples]
+
+
+def find_contacts(plant: PlantCloud, leaves: list[np.ndarray]) -> np.ndarray:
+    """Return the (L, 3) points at which the leaves touch the stems; of several, the one towards the base."""
+    if not leaves:
+        return np.empty((0, 3), np.float32)
+    stem = plant.points[plant.organs == STEM]
+    stem = np.vstack([np.zeros((1, 3), np.float32), stem[:: len(stem) // STEM_SAMPLES + 1]])
+    voxels = np.concatenate(leaves)
+    numbers = np.repeat(np.arange(len(leaves)), [len(leaf) for leaf in leaves])
+    gaps = nearest(stem, voxels, 1)[0][:, 0]
+    return voxels[group_argmin(gaps + 0.25 * np.linalg.norm(voxels, axis=1), numbers)]
+
+
+def trace_midrib(voxels: np.ndarray, size: float, contact: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centres of a leaf's slices from its contact to its tip, and their half widths."""
+    start = int(((voxels - contact) ** 2).sum(axis=1).argmin())
+    distances = walk(voxels, start, 3 * size or np.inf).distances
+    count = min(SLICES, len(voxels) // 8 + 1)
+    slices = np.unique((distances * (count / (distances.max() * 1.001 + 1e-12))).astype(int), return_inverse=True)[1]
+    centres = group_means(voxels, slices)
+    curve = np.vstack([contact, centres, voxels[distances.argmax()]])
+    tangents = curve[2:] - curve[:-2]
+    offsets = voxels - centres[slices]
+    along = (offsets * tangents[slices]).sum(axis=1) ** 2 / np.maximum((tangents**2).sum(axis=1), 1e-18)[slices]
+    across = np.bincount(slices, np.maximum((offsets**2).sum(axis=1) - along, 0)) / np.bincount(slices)
+    return curve, np.concatenate([[0], np.sqrt(3 * across), [0]])  # an even strip's half width is √3 deviations
