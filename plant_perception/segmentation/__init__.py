@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from plant_perception.config import Settings
 from plant_perception.model import STEM, Cloud, PlantCloud
 from plant_perception.segmentation.base import stem_base
 
 
-def segment(cloud: Cloud, settings: Settings) -> list[tuple[np.ndarray, PlantCloud]]:
+def segment(cloud: Cloud, settings: object) -> list[tuple[np.ndarray, PlantCloud]]:
     assert cloud.organs is not None, "the segmenter is not trained yet"
     members = np.flatnonzero(cloud.organs >= STEM)
     points = cloud.points[members]

@@ -1,0 +1,1 @@
+"""Training of the segmenter on labelled scans and simulated plants."""

@@ -1,0 +1,116 @@
+"""The training loop, which carries on from its last checkpoint."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from plant_perception.errors import InputError
+from plant_perception.learning.segmenter.batches import Batch, Batches, losses
+from plant_perception.learning.segmenter.nursery import LabelledPlant, Nursery
+from plant_perception.segmentation.network import Network, Task, load_network
+
+CHECKPOINT_SECONDS = 20
+REPLAY = 64  # recent batches from which a repeat is drawn
+
+
+@dataclass(frozen=True)
+class Recipe:
+    task: Task
+    steps: int
+    learning_rate: float = 3e-4
+    batch_points: int = 12_000
+    repeats: int = 2  # steps for each new batch, since making one takes longer than learning from it
+    without: tuple[str, ...] = ()  # species that are not to be simulated
+    seed: int = 0
+
+
+def train(
+    plants: Sequence[LabelledPlant],
+    recipe: Recipe,
+    folder: Path,
+    *,
+    start: Path | None,
+    device: torch.device,
+    workers: int = 0,
+    on_step: Callable[[int, torch.Tensor], None] | None = None,
+) -> None:
+    """Train one network into `folder`, from the segmenter in `start` or from nothing.
+
+    `on_step` gets the number of steps done, and the losses of the last.
+    """
+    torch.manual_seed(recipe.seed)
+    network = (load_network(start, recipe.task) if start else Network(recipe.task)).to(device).train()
+    optimiser = torch.optim.AdamW(
+        network.parameters(), betas=(0.9, 0.98), weight_decay=0.03, fused=device.type == "cuda"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    job = f"{recipe} on {len(plants)} plants of {sum(len(plant.points) for plant in plants)} points"
+    checkpoint = _Checkpoint(folder / f"{recipe.task}.checkpoint", job, network, optimiser)
+    step = checkpoint.restore()
+
+    batches = Batches(Nursery(plants, recipe.without), recipe.task, recipe.batch_points, recipe.seed)
+    batches[0]  # compiles the loops once, before the workers fork
+    numbers = range(step // recipe.repeats, math.ceil(recipe.steps / recipe.repeats))
+    recent: deque[Batch] = deque(maxlen=REPLAY)
+    for fresh in torch.utils.data.DataLoader(batches, batch_size=None, sampler=numbers, num_workers=workers):
+        recent.append(fresh.to(device))
+        for repeat in range(min(recipe.repeats, recipe.steps - step)):
+            rng = np.random.default_rng([recipe.seed, 1, step])
+            batch = recent[rng.integers(len(recent)) if repeat else -1].turned(rng)
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * _schedule(step / recipe.steps)
+            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+                opinion = network(batch.context, batch.pyramid)
+            parts = losses(opinion, batch)
+            optimiser.zero_grad()
+            parts.sum().backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+            optimiser.step()
+            step += 1
+            if time.monotonic() > checkpoint.due:
+                checkpoint.save(step)
+            if on_step:
+                on_step(step, parts.detach())
+    checkpoint.save(step)
+    network.save(folder)
+
+
+def _schedule(progress: float) -> float:
+    """Warm up, hold, then fall to nothing."""
+    return min(0.02 + progress / 0.03, 1.0, (1 - progress) / 0.7)
+
+
+@dataclass
+class _Checkpoint:
+    path: Path
+    job: str
+    network: Network
+    optimiser: torch.optim.Optimizer
+    due: float = 0.0
+
+    def save(self, step: int) -> None:
+        state = {
+            "job": self.job,
+            "step": step,
+            "network": self.network.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+        }
+        torch.save(state, draft := self.path.with_suffix(".draft"))
+        draft.replace(self.path)
+        self.due = time.monotonic() + CHECKPOINT_SECONDS
+
+    def restore(self) -> int:
+        """Return the number of steps done so far."""
+        if not self.path.exists():
+            return 0
+        state = torch.load(self.path, map_location="cpu", weights_only=True)
+        if state["job"] != self.job:
+            raise InputError(f"{self.path.parent} holds a training with other clouds or options; choose another --out")
+        self.network.load_state_dict(state["network"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        return int(state["step"])

@@ -1,0 +1,104 @@
+"""The network that says what each point is, and which points belong together.
+
+Two sets of weights share it. `plants` reads a scene, and its instances are plants; `organs` reads one plant, and its
+instances are leaves.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from plant_perception.errors import InputError
+from plant_perception.learning.kpconv import UNet, gather
+from plant_perception.learning.pyramid import Pyramid, build_pyramid, moved, stack
+from plant_perception.segmentation.views import View
+
+Task = Literal["plants", "organs"]
+SHIPPED = Path(__file__).parents[1] / "weights" / "segmenter"
+FORMAT = "1"
+WIDTHS = {"organs": (56, 96, 128, 168, 192), "plants": (40, 72, 120, 144, 168)}
+DEPTH = 5
+CODE = 8  # numbers in which two points of one instance agree
+BATCH_POINTS = {"cpu": 8_000, "cuda": 400_000}  # on a CPU, more would fall out of the cache
+OTHER, STEM_CLASS, LEAF_CLASS = range(3)
+
+
+class Opinion(NamedTuple):
+    """What the network says of each point."""
+
+    classes: Tensor  # (N, 3) logits of OTHER, STEM_CLASS and LEAF_CLASS
+    near: Tensor  # (N, 1 + CODE) a bias and a code, for neighbours
+    far: Tensor  # (N, 1 + CODE) likewise, for points at any distance
+    votes: Tensor  # (N, 3) where the plant's stem base or the leaf's centre is, in voxels
+    sharpness: Tensor  # (N, 1) how far the vote can be trusted, in 1 / voxels
+
+    def near_affinity(self, others: Tensor) -> Tensor:
+        """Return the (N, K) logits that each point and its (N, K) neighbours are of one instance."""
+        return _agreement(self.near, others)
+
+    def far_affinity(self, others: Tensor) -> Tensor:
+        """Likewise for any other points, also across a gap."""
+        apart = (gather(self.votes, others) - self.votes[:, None]).square().sum(2)
+        doubt = (self.sharpness[:, None] ** -2 + gather(self.sharpness, others) ** -2)[..., 0]
+        return _agreement(self.far, others) - 2 * torch.log1p(apart / doubt)
+
+
+class Network(nn.Module):
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task = task
+        self.unet = UNet(5 if task == "organs" else 2, 3 + 2 * (1 + CODE) + 4, WIDTHS[task])
+
+    def forward(self, context: Tensor, pyramid: Pyramid) -> Opinion:
+        points = pyramid[0].points
+        features = torch.cat([context, points / 24], dim=1) if self.task == "organs" else context
+        classes, near, far, offsets, sharpness = (
+            self.unet(features, pyramid).float().split([3, 1 + CODE, 1 + CODE, 3, 1], 1)
+        )
+        return Opinion(classes, near, far, points + 16 * offsets, torch.exp(sharpness.clamp(-4, 4)) / 6)
+
+    def consult(self, views: Sequence[View]) -> list[tuple[Pyramid, Opinion]]:
+        """Run on the views in batches, and return each one's pyramid and opinion, on the CPU."""
+        device = self.unet.kernel.device
+        pyramids, opinions = [build_pyramid(view.points, DEPTH) for view in views], list[Opinion]()
+        sizes = np.array([len(view.points) for view in views], int)
+        batches = (np.cumsum(sizes) - sizes) // BATCH_POINTS[device.type]
+        for batch in (np.flatnonzero(batches == number) for number in np.unique(batches)):
+            context = torch.from_numpy(np.concatenate([views[i].context for i in batch])).to(device)
+            with torch.inference_mode():
+                joint = self(context, moved(stack([pyramids[i] for i in batch]), device))
+            opinions += map(Opinion, *(column.cpu().split(sizes[batch].tolist()) for column in joint))
+        return list(zip(pyramids, opinions, strict=True))
+
+    def save(self, folder: Path) -> None:
+        halved = {name: value.half() if value.ndim > 1 else value for name, value in self.state_dict().items()}
+        save_file(halved, folder / f"{self.task}.safetensors", {"format": FORMAT})
+
+
+def load_network(folder: Path, task: Task) -> Network:
+    path, network = folder / f"{task}.safetensors", Network(task)
+    try:
+        with safe_open(path, "pt") as weights:
+            if (weights.metadata() or {}).get("format") != FORMAT:
+                raise InputError(f"{path} is no segmenter of this release; upgrade plant-perception or train again")
+            network.load_state_dict({name: weights.get_tensor(name) for name in weights.keys()})  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"can't read {path} ({error}); give a folder that `train segmenter` wrote") from error
+    return network
+
+
+@lru_cache(maxsize=4)
+def trained_network(folder: Path, task: Task, device: torch.device) -> Network:
+    return load_network(folder, task).to(device).eval()
+
+
+def _agreement(codes: Tensor, others: Tensor) -> Tensor:
+    own, theirs = codes[:, None], gather(codes, others)
+    return 3 + own[..., 0] + theirs[..., 0] - (own[..., 1:] - theirs[..., 1:]).square().sum(2)
