@@ -10,8 +10,12 @@ VEIL_ANGLE = np.radians(10)  # a step between neighbours within this angle of th
 
 def footprint(xyz: np.ndarray) -> float:
     """Return the typical distance from a return to the next."""
+    if xyz.shape[1] > 50_000:  # a few slabs of a large scan show its spacing as well as the whole
+        along = xyz[np.ptp(xyz, axis=1).argmax()]
+        slabs = ((along - along.min()) * (40 / (np.ptp(along) + 1e-9))).astype(np.int32)
+        xyz = xyz[:, slabs % 8 == slabs[len(slabs) // 2] % 8]
     points = xyz.T
-    distances, _ = nearest(points, points[:: len(points) // 500 + 1], 4)
+    distances, _ = nearest(points, points[:: len(points) // 1000 + 1], 4)
     apart = np.where(distances > 0, distances, np.inf).min(axis=1)  # a second echo may repeat the first
     return float(np.median(apart))
 

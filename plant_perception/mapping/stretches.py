@@ -8,7 +8,7 @@ from plant_perception.mapping.voxel_map import VoxelMap
 from plant_perception.model import Bounds, Cloud, Stretch
 
 GIVEN = -1  # in place of a brick's stamp: it has been in a core, and stays only as halo for the next
-MOST_BRICKS = 500_000  # 1 kB each; beyond it the map is given up whether the sensors have left it or not
+MOST_BRICKS = 1_000_000  # half a kB each; beyond it the map is given up whether the sensors have left it or not
 CUT_WINDOW = 0.25  # m in which a cut looks for a gap between plants
 COLUMN = 0.5  # m; the crop's height is measured in columns this wide
 
