@@ -1,0 +1,1 @@
+"""Recorded inputs, measured on many workers and stored by one coordinator."""

@@ -1,0 +1,113 @@
+"""From what the user named to the visits that are to be measured."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from plant_perception.errors import InputError
+from plant_perception.io import clouds
+from plant_perception.io.scan_list import Scan, is_scan_list, read_scan_list
+from plant_perception.pipeline import Pipeline
+from plant_perception.study.database import transaction
+from plant_perception.study.visits import Visit, moment_of, select_visits
+
+
+@dataclass(frozen=True)
+class Job:
+    scan: Scan
+    is_bag: bool
+    fingerprint: str
+    replaces: Visit | None = None
+
+
+def find_jobs(inputs: Iterable[Path], site: str) -> tuple[list[Job], list[InputError]]:
+    """Return the usable inputs in the order in which they are tracked, and what is wrong with the others."""
+    scans, faults = [], []
+    for path in inputs:
+        try:
+            listed, bad_rows = read_scan_list(path) if is_scan_list(path) else ([Scan(path, site)], [])
+            scans += listed
+            faults += bad_rows
+        except InputError as fault:
+            faults.append(fault)
+    jobs = []
+    for scan in scans:
+        try:
+            jobs.append(_identify(scan))
+        except InputError as fault:
+            faults.append(fault)
+    sites = {name: place for place, name in enumerate(dict.fromkeys(job.scan.site for job in jobs))}
+    return sorted(jobs, key=lambda job: (sites[job.scan.site], *_when(job.scan.time))), faults
+
+
+def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[list[Job], list[str]]:
+    """Return the jobs that are still to be done, and notes on those that the user may have expected otherwise."""
+    pending: dict[tuple, Job] = {}
+    notes = []
+    for job in jobs:
+        scan, key = job.scan, (job.scan.site, job.scan.time, job.fingerprint)
+        known = pipeline.find_visit(*key)
+        if key in pending:
+            notes.append(f"{scan.path}: skipped, since it has the same content as {pending[key].scan.path}")
+        elif known and known.state == "removed":
+            notes.append(f"{scan.path}: skipped, since it was removed from the study; `correct undo` brings it back")
+        elif known and not redo:
+            _update_details(pipeline, known, scan)
+        elif known:
+            pending[key] = replace(job, scan=replace(scan, details=scan.details or known.details), replaces=known)
+        else:
+            pending[key] = replace(job, replaces=_older_version(pipeline, scan))
+            if pending[key].replaces:
+                notes.append(f"{scan.path}: it has changed, and takes the place of the visit that was stored for it")
+            condition = "site = ? AND fingerprint = ? AND state = 'final'"
+            for twin in select_visits(pipeline.connection, condition, scan.site, job.fingerprint)[:1]:
+                notes.append(
+                    f"{scan.path}: the study has the same content at another time ({twin.stamp or 'undated'}); "
+                    "if that time was wrong, use `correct remove-visit`"
+                )
+    return list(pending.values()), notes
+
+
+def _identify(scan: Scan) -> Job:
+    path = scan.path
+    try:
+        if path.suffix.lower() in clouds.READERS and not path.is_dir():
+            return Job(scan, False, clouds.fingerprint(path))
+        path.stat()
+        from plant_perception.io import bag
+
+        if bag.is_bag(path):
+            return Job(replace(scan, time=scan.time or bag.start_time(path)), True, bag.fingerprint(path))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}. Check the path.") from error
+    if path.is_dir():
+        raise InputError(f"{path}: this folder is no bag. Name the files in it, or list them in a scan list.")
+    raise clouds.unknown_format(path)
+
+
+def _when(time: datetime | None) -> tuple[bool, int]:
+    return time is None, moment_of(time) if time else 0
+
+
+def _older_version(pipeline: Pipeline, scan: Scan) -> Visit | None:
+    """Return the visit that came from the same path for the same site and time, when the file was different."""
+    condition = "site = ? AND moment = ? AND source = ? AND state = 'final'"
+    found = scan.time and select_visits(
+        pipeline.connection, condition, scan.site, moment_of(scan.time), source_of(scan)
+    )
+    return found[0] if found else None
+
+
+def source_of(scan: Scan) -> str:
+    return str(scan.path.resolve()).encode(errors="replace").decode()
+
+
+def _update_details(pipeline: Pipeline, visit: Visit, scan: Scan) -> None:
+    """Follow a scan list whose genotype or treatment was mended."""
+    if scan.details and scan.details != visit.details:
+        with transaction(pipeline.connection, pipeline.folder):
+            pipeline.connection.execute(
+                "UPDATE visits SET details = ? WHERE id = ?", (json.dumps(scan.details), visit.id)
+            )

@@ -1,0 +1,131 @@
+"""The coordinator: has the inputs measured, and tracks and stores them one by one in time order."""
+
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from plant_perception.batch.inputs import Job, against_study, find_jobs, source_of
+from plant_perception.batch.work import Outcome, Task
+from plant_perception.batch.workers import choose_pool, cores, outcomes, single_threaded
+from plant_perception.config import Settings
+from plant_perception.errors import InputError
+from plant_perception.io.writing import StorageError
+from plant_perception.pipeline import Pipeline
+from plant_perception.study.clouds import write_cloud
+from plant_perception.study.layout import read_layout, save_layout
+from plant_perception.study.results import Result
+from plant_perception.study.visits import Visit
+from plant_perception.traits import model_name
+
+SPOOL = ".measured"
+MOST_WORKERS = 16  # by default; one coordinator can't track faster than that many measure
+
+
+@dataclass
+class Summary:
+    """What a run did. Each failure names its input and the mend."""
+
+    folder: Path
+    visits: list[Visit] = field(default_factory=list)  # that were added or measured again
+    skipped: int = 0
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[InputError] = field(default_factory=list)
+
+
+def process(
+    inputs: str | Path | Iterable[str | Path],
+    out: str | Path,
+    settings: Settings | None = None,
+    *,
+    redo: bool = False,
+    layout: str | Path | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    on_progress: Callable[[float, int], None] | None = None,
+    on_result: Callable[[Result], None] | None = None,
+) -> Summary:
+    """Add bags, cloud files and scan lists to the study in `out`, and write its tables and labelled clouds.
+
+    Unusable inputs are listed in the summary's `failures`. InputError is raised only where nothing can be done,
+    as with a full disk. `on_progress` gets the visits done, in fractions, and their number.
+    """
+    settings, summary = settings or Settings(), Summary(Path(out))
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
+    model_name(settings)  # refuses a bad model before any work
+    plots = read_layout(Path(layout)) if layout else None
+    found, summary.failures = find_jobs(paths, settings.site)
+    if not found:
+        return summary
+    with Pipeline(out, settings) as pipeline, single_threaded():
+        if plots:
+            save_layout(plots, pipeline.folder)
+        if left_open := pipeline.visit:
+            summary.notes.append(f"ended the live visit of {left_open.stamp}, which a node had left open")
+            pipeline.end_visit()
+        jobs, summary.warnings = against_study(found, pipeline, redo)
+        summary.skipped = len(found) - len(jobs)
+        run = _Run(pipeline, summary, on_progress or (lambda done, total: None), on_result or (lambda result: None))
+        run.do(jobs, workers, scheduler)
+        pipeline.export()
+    return summary
+
+
+@dataclass(frozen=True)
+class _Run:
+    pipeline: Pipeline
+    summary: Summary
+    on_progress: Callable[[float, int], None]
+    on_result: Callable[[Result], None]
+
+    def do(self, jobs: Sequence[Job], workers: int | None, scheduler: str | None) -> None:
+        spool, done = self.pipeline.folder.resolve() / SPOOL, 0
+        workers = min(workers or min(cores(), MOST_WORKERS), len(jobs))
+        threads = 1 if scheduler else max(cores() // max(workers, 1), 1)
+        tasks = [
+            Task(
+                job.scan.path.absolute() if scheduler else job.scan.path,
+                job.is_bag,
+                self.pipeline.settings,
+                spool / str(index),
+                threads,
+            )
+            for index, job in enumerate(jobs)
+        ]
+
+        def tick(running: Sequence[Task]) -> None:
+            self.on_progress(done + sum(task.progress() for task in running), len(jobs))
+
+        try:
+            with closing(outcomes(tasks, choose_pool(workers, scheduler), tick)) as measured:  # type: ignore[type-var]
+                for done, outcome in enumerate(measured, 1):
+                    self._store(jobs[done - 1], outcome)
+                    tick(tasks[done : done + workers])
+        finally:
+            shutil.rmtree(spool, ignore_errors=True)
+
+    def _store(self, job: Job, outcome: Outcome) -> None:
+        scan = job.scan
+        self.summary.notes += [f"{scan.path}: {note}" for note in outcome.notes]
+        if isinstance(outcome.fault, StorageError):
+            raise outcome.fault
+        if outcome.fault:
+            self.summary.failures.append(outcome.fault)
+            return
+        self.pipeline.start_visit(
+            scan.site,
+            scan.time,
+            source_of(scan),
+            fingerprint=job.fingerprint,
+            details=scan.details,
+            replaces=job.replaces,
+        )
+        for measured in outcome.measured():
+            self.pipeline.add_observation(*measured)
+        result = self.pipeline.end_visit()
+        write_cloud(self.pipeline.connection, result.visit, self.pipeline.folder)
+        self.summary.visits.append(result.visit)
+        self.summary.warnings += [f"{scan.path}: {warning}" for warning in result.warnings]
+        self.on_result(result)

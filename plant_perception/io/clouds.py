@@ -1,0 +1,142 @@
+"""Cloud files: PLY, PCD, LAS, LAZ and rows of text."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plant_perception.errors import InputError
+from plant_perception.io.text_clouds import TextFields
+from plant_perception.model import NOT_PLANT, Cloud
+
+if TYPE_CHECKING:
+    from plant_perception.config import Settings
+
+METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+MOST_POINTS = 500_000_000
+
+Fields = tuple[Sequence[str], Callable[[Sequence[str]], list[np.ndarray]]]  # their names, and a reader of some
+
+
+def read_cloud(path: str | Path, settings: "Settings") -> Cloud:
+    """Return the file's finite points in order, in metres with +Z up, with their organs if `settings.organs` is set."""
+    points, fields = read_points(Path(path), settings.units, settings.up, [settings.organs] if settings.organs else [])
+    return Cloud(points, *fields)
+
+
+def read_points(
+    path: Path, units: str = "m", up: str = "z", labels: Sequence[str] = ()
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Return the (N, 3) finite points, and those fields as whole numbers, with -1 for a missing value."""
+    x, y, z, *fields = _read_fields(path, ["x", "y", "z", *labels])
+    points = np.empty((len(x), 3))
+    with np.errstate(invalid="ignore"):
+        points[:, 0], points[:, 1], points[:, 2] = (x, y, z) if up == "z" else (x, -z.astype(float), y)
+    points *= METRES[units]
+    finite = np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+    if not finite.any():
+        raise InputError(f"{path}: the cloud has no points with finite coordinates. Export it again, or leave it out.")
+    if not finite.all():
+        points, fields = points[finite], [values[finite] for values in fields]
+    return points, [_whole_numbers(path, name, values) for name, values in zip(labels, fields, strict=True)]
+
+
+def fingerprint(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as stream:
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def unknown_format(path: Path) -> InputError:
+    return InputError(f"{path}: this is no bag, scan list or cloud file. Clouds end in {', '.join(READERS)}.")
+
+
+def _read_fields(path: Path, wanted: Sequence[str]) -> list[np.ndarray]:
+    if path.suffix.lower() not in READERS:
+        raise unknown_format(path)
+    try:
+        names, read = READERS[path.suffix.lower()](path)
+        return read([_find(path, name, names) for name in wanted])
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}. Check the path.") from error
+    except Exception as error:  # each library has its own errors for a broken file
+        reason = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path}: the file is cut off or damaged ({reason}). Copy or export it again.") from error
+
+
+def _find(path: Path, wanted: str, names: Sequence[str]) -> str:
+    """Match a field in any letter case, and with the prefix that CloudCompare gives it."""
+
+    def plain(name: str) -> str:
+        return name.casefold().replace(" ", "_").removeprefix("scalar_")
+
+    found = [name for name in names if name == wanted] or [name for name in names if plain(name) == plain(wanted)]
+    if not found:
+        raise InputError(f"{path}: there is no point field `{wanted}`. Its fields are {', '.join(names)}.")
+    return found[0]
+
+
+def _whole_numbers(path: Path, name: str, values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind == "f":
+        values = np.where(np.isfinite(values), values, NOT_PLANT)
+        if (values != np.round(values)).any():
+            raise InputError(f"{path}: the field `{name}` holds fractions, so it can't be labels. Name another.")
+    return values.astype(np.int64)
+
+
+def _check_count(path: Path, announced: int, held: int = MOST_POINTS) -> None:
+    if announced > min(held, MOST_POINTS):
+        raise InputError(
+            f"{path}: it announces {announced:,} points, "
+            + (f"more than the limit of {MOST_POINTS:,}. Split it into sites." if announced > MOST_POINTS else
+               "but is cut off before their end. Copy or export it again.")
+        )  # fmt: skip
+
+
+def _ply(path: Path) -> Fields:
+    from plyfile import PlyData
+
+    vertex = PlyData.read(path, known_list_len={})["vertex"].data
+    return vertex.dtype.names, lambda names: [vertex[name] for name in names]
+
+
+def _pcd(path: Path) -> Fields:
+    from pypcd4 import PointCloud
+
+    cloud = PointCloud.from_path(path)
+    rows = np.atleast_1d(cloud.pc_data)
+    _check_count(path, cloud.metadata.points, len(rows))
+    return rows.dtype.names or (), lambda names: [rows[name] for name in names]
+
+
+def _las(path: Path) -> Fields:
+    import laspy
+
+    # The parallel decompressor's threads would not survive the fork of a worker.
+    with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader:
+        announced = reader.header.point_count
+        _check_count(path, announced)
+        las = reader.read()
+    _check_count(path, announced, len(las.points))
+    others = [name for name in las.point_format.dimension_names if name not in ("X", "Y", "Z")]
+    return ["x", "y", "z", *others], lambda names: [np.asarray(las[name]) for name in names]
+
+
+def _text(path: Path) -> Fields:
+    fields = TextFields(path)
+    return fields.names, fields.read
+
+
+READERS: dict[str, Callable[[Path], Fields]] = {
+    ".ply": _ply,
+    ".pcd": _pcd,
+    ".las": _las,
+    ".laz": _las,
+    **dict.fromkeys((".xyz", ".txt", ".csv", ".tsv", ".asc", ".pts"), _text),
+}

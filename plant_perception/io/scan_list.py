@@ -1,0 +1,66 @@
+"""The scan list: a table of inputs with their sites and times."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from plant_perception.errors import InputError
+from plant_perception.io.tables import WORKBOOKS, Columns, Row, decode, read_table
+from plant_perception.io.times import day_comes_first, parse_time
+
+COLUMNS: Columns = {"path": ("file", "filename", "file_name"), "site": (), "time": ("date", "datetime", "timestamp")}
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A bag or cloud file, as a visit to a site."""
+
+    path: Path
+    site: str
+    time: datetime | None = None
+    details: dict[str, str] = field(default_factory=dict)  # the list's other columns
+
+
+def is_scan_list(path: Path) -> bool:
+    """Tell a scan list from a cloud saved as text, by its headings."""
+    if path.suffix.lower() in WORKBOOKS:
+        return True
+    if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        words = set(re.findall(r"\w+", decode(stream.read(4096)).casefold()))
+    return bool(words & {"path", "site", *COLUMNS["path"]}) and not words >= {"x", "y", "z"} and _names_files(words)
+
+
+def _names_files(words: set[str]) -> bool:
+    """A title above bare points may mention a site or a file, but not the other columns too."""
+    return sum(bool(words & {name, *aliases}) for name, aliases in COLUMNS.items()) >= 2
+
+
+def read_scan_list(path: Path) -> tuple[list[Scan], list[InputError]]:
+    """Return the usable rows, and what is wrong with each of the others."""
+    rows = read_table(path, COLUMNS)
+    day_first = day_comes_first([time_text(row) for row in rows])
+    scans, faults = [], []
+    for row in rows:
+        try:
+            time = parse_time(time_text(row) or row.text("time"), row.where, day_first)
+            details = {name: cell for name, cell in row.cells.items() if name not in (*COLUMNS, "date")}
+            scans.append(
+                Scan(
+                    path.parent / Path(row.text("path").replace("\\", "/")).expanduser(),
+                    row.text("site"),
+                    time,
+                    details,
+                )
+            )
+        except InputError as fault:
+            faults.append(fault)
+    return scans, faults
+
+
+def time_text(row: Row) -> str:
+    """Join a `date` column with a `time` column that holds only the hour."""
+    date, time = row.cells.get("date", ""), row.cells.get("time", "")
+    return f"{date} {time}".strip() if re.match(r"\d{1,2}:|$", time) else time

@@ -1,0 +1,30 @@
+"""Files that appear whole or not at all."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from plant_perception.errors import InputError
+
+
+class StorageError(InputError):
+    """Results can't be written, so there is no use in going on to the next input."""
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once it is written."""
+    scratch = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(
+            f"{path} can't be written: {error.strerror}. Free some space, close the file, or choose another folder."
+        ) from error

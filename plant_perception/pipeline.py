@@ -1,0 +1,165 @@
+"""The streaming pipeline under both the command and the nodes: measure, track, store."""
+
+import json
+from collections.abc import Mapping
+from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
+
+from plant_perception.config import Settings
+from plant_perception.config.files import settings_yaml
+from plant_perception.errors import InputError
+from plant_perception.io.writing import replacing
+from plant_perception.measuring import measure
+from plant_perception.model import Bounds, Observation, Sighting, Stretch
+from plant_perception.study import database
+from plant_perception.study.exporting import write_results
+from plant_perception.study.linking import Linker
+from plant_perception.study.observations import store_observation, stretch_warnings
+from plant_perception.study.results import Result
+from plant_perception.study.sightings import plant_history
+from plant_perception.study.visits import (
+    Visit,
+    delete_visit,
+    insert_visit,
+    revise_visit,
+    select_visits,
+    visit_key,
+)
+from plant_perception.traits import model_name
+
+UNALIGNED = (
+    "it could not be aligned with the site's other visits, so its plants have fresh ids and are flagged `unaligned`. "
+    "Check its site and its poses, or raise max_localisation_error and use --redo"
+)
+
+
+class Pipeline:
+    """The one writer of a study. Whatever a call returns has been stored, and outlives a crash.
+
+    `settings` may be replaced between calls.
+    """
+
+    def __init__(self, folder: str | Path, settings: Settings) -> None:
+        self.folder, self.settings = Path(folder), settings
+        with ExitStack() as stack:
+            self.connection = stack.enter_context(database.writing(self.folder))
+            with database.transaction(self.connection, self.folder):
+                # A recorded input that was left half done is read again; a live visit can only be carried on.
+                self.connection.execute("DELETE FROM visits WHERE state = 'open' AND fingerprint != ''")
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the study. An open visit stays open for the next pipeline."""
+        self._resources.close()
+
+    @property
+    def visit(self) -> Visit | None:
+        """The open visit."""
+        return next(iter(select_visits(self.connection, "state = 'open'")), None)
+
+    @property
+    def next_sequence(self) -> int:
+        return max(stretch_warnings(self.connection, self._open_visit()), default=-1) + 1
+
+    def find_visit(self, site: str, time: datetime | None, fingerprint: str = "") -> Visit | None:
+        """Return the visit if the study has it whole."""
+        condition = "site = ? AND key = ? AND state != 'open'"
+        return next(iter(select_visits(self.connection, condition, site, visit_key(site, time, fingerprint))), None)
+
+    def start_visit(
+        self,
+        site: str,
+        time: datetime | None,
+        source: str,
+        *,
+        fingerprint: str = "",
+        details: Mapping[str, str] | None = None,
+        replaces: Visit | None = None,
+    ) -> Visit:
+        """Open a visit, or carry on with it if it is open already. Any other open visit is ended first."""
+        key = visit_key(site, time, fingerprint)
+        if visit := self.visit:
+            if visit.key == key:
+                return visit
+            self.end_visit()
+        if not replaces and self.find_visit(site, time, fingerprint):
+            raise InputError(f"{source}: the visit to {site} at {time} has already ended. Start one at another time.")
+        # A recorded input can be read again after a power cut, so only a live visit waits for the disk.
+        self.connection.execute(f"PRAGMA synchronous = {'NORMAL' if fingerprint else 'FULL'}")
+        columns = {"key": key, "source": source, "fingerprint": fingerprint, "details": json.dumps(dict(details or {}))}
+        columns |= {"model": self._model(), "settings": self.settings.model_dump_json()}
+        with database.transaction(self.connection, self.folder):
+            return insert_visit(self.connection, site, time, replaces, columns)
+
+    def add_stretch(self, stretch: Stretch) -> Result:
+        """Measure a stretch and give its plants provisional ids. One that the visit already has is ignored."""
+        visit = self._open_visit()
+        if stretch.sequence in stretch_warnings(self.connection, visit):
+            return Result(visit, False, True, (), None, {}, self.connection)
+        observation = measure(stretch, self.settings)
+        linker = Linker(self.connection, visit, self.settings)
+        with database.transaction(self.connection, self.folder):
+            identities, chain = linker.link_provisionally(self._store(stretch.sequence, stretch.core, observation))
+            models = sorted({*visit.model.split(" + "), self._model()})
+            visit = revise_visit(self.connection, visit, chain=chain, model=" + ".join(models))
+        warnings = (*observation.warnings, *linker.warnings)
+        return Result(visit, False, chain == linker.chains[0], warnings, stretch.sequence, identities, self.connection)
+
+    def add_observation(self, sequence: int, core: Bounds, observation: Observation) -> None:
+        """Store a stretch that a worker measured. It gets its ids when the visit ends."""
+        with database.transaction(self.connection, self.folder):
+            self._store(sequence, core, observation)
+
+    def end_visit(self) -> Result:
+        """Track the whole visit and make its ids final. A visit without a stretch is forgotten."""
+        visit = self._open_visit()
+        stretches = stretch_warnings(self.connection, visit)
+        if not stretches:
+            self.abandon_visit()
+            return Result(visit, True, True, (), None, {}, self.connection)
+        linker = Linker(self.connection, visit, self.settings)
+        with database.transaction(self.connection, self.folder):
+            identities, chain = linker.link()
+            if linker.replaced:
+                delete_visit(self.connection, linker.replaced)
+            visit = revise_visit(self.connection, visit, state="final", chain=chain)
+        aligned = chain == linker.chains[0]
+        warnings = [warning for stretch in stretches.values() for warning in stretch] + linker.warnings
+        return Result(
+            visit, True, aligned, (*warnings, *([] if aligned else [UNALIGNED])), None, identities, self.connection
+        )
+
+    def abandon_visit(self) -> None:
+        """Forget the open visit. The one that it was to replace stays."""
+        with database.transaction(self.connection, self.folder):
+            delete_visit(self.connection, self._open_visit())
+
+    def history(self, site: str, plant_id: int) -> list[Sighting]:
+        """Return a plant's sightings on the final visits, in time order."""
+        return plant_history(self.connection, site, plant_id)
+
+    def export(self) -> None:
+        """Write the tables, the labelled clouds that have changed, and the settings."""
+        write_results(self.connection, self.folder)
+        with replacing(self.folder / "settings.yaml") as path:
+            path.write_text(settings_yaml(self.settings), encoding="utf-8")
+
+    def _open_visit(self) -> Visit:
+        if visit := self.visit:
+            return visit
+        raise InputError("no visit is open. Start one first.")
+
+    def _store(self, sequence: int, core: Bounds, observation: Observation) -> dict[int, int | None]:
+        reach = self.settings.second_pass_reach
+        return store_observation(self.connection, self._open_visit(), sequence, core, observation, reach)
+
+    def _model(self) -> str:
+        segmenter = Path(self.settings.segmenter).name
+        return model_name(self.settings) + (f" with {segmenter}" if segmenter and not self.settings.organs else "")

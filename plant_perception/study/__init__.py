@@ -1,0 +1,1 @@
+"""The study: its SQLite store, identities, corrections, tables and report."""

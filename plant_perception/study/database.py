@@ -1,0 +1,112 @@
+"""The study's SQLite file: one writer, any number of readers, and a format version."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+
+from plant_perception.errors import InputError
+from plant_perception.io.writing import StorageError
+
+FILE, LOCK = "study.sqlite", ".writer.lock"
+APPLICATION_ID = 0x504C4E54
+FORMAT_VERSION = 1
+PATIENCE = 60.0  # s to wait for a reader
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open or create the study as its only writer. The lock goes with the process, however that ends."""
+    with ExitStack() as stack:
+        with explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            _lock(stack.enter_context(closing(_connect(folder / LOCK, "rwc", patience=0))), folder)
+            connection = stack.enter_context(closing(_connect(folder / FILE, "rwc")))
+            if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                _create(connection)
+            _check_format(connection, folder)
+            connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA foreign_keys = ON;"
+                "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
+            )
+        stack.callback(_leave_one_file, connection)
+        yield connection
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Open the study as it is at this moment, whatever a writer does meanwhile."""
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder}: there is no study here. Name a folder that `process --out` or a node wrote.")
+    # Not read-only, so that SQLite can finish what a killed writer left.
+    with explained(folder), closing(_connect(folder / FILE, "rw")) as connection:
+        connection.executescript("PRAGMA query_only = ON; BEGIN;")
+        _check_format(connection, folder)
+        yield connection
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
+    with explained(folder), connection:
+        connection.execute("BEGIN IMMEDIATE")
+        yield
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure of the disk or the file into a message for the user."""
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        raise StorageError(
+            f"{folder}: the study can't be used ({getattr(error, 'strerror', None) or error}). Check that the disk "
+            "is not full and that the folder can be written; all that was stored before is safe."
+        ) from error
+    except sqlite3.DatabaseError as error:
+        if type(error) is not sqlite3.DatabaseError:
+            raise
+        raise StorageError(f"{folder / FILE}: this is not a whole study ({error}). Copy it again.") from error
+
+
+def _connect(path: Path, mode: str, patience: float = PATIENCE) -> sqlite3.Connection:
+    address = f"{path.resolve().as_uri()}?mode={mode}"
+    return sqlite3.connect(address, uri=True, timeout=patience, isolation_level=None, check_same_thread=False)
+
+
+def _lock(lock: sqlite3.Connection, folder: Path) -> None:
+    try:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
+    except sqlite3.OperationalError as error:
+        if "locked" not in str(error):
+            raise
+        raise StorageError(
+            f"{folder}: another command or node is writing this study. Wait for it to end, or choose another folder."
+        ) from error
+
+
+def _create(connection: sqlite3.Connection) -> None:
+    schema = files("plant_perception.study").joinpath("schema.sql").read_text()
+    connection.executescript(
+        f"PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN; {schema}"
+        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
+    )
+
+
+def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+    (application,), (version,) = (
+        connection.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+    )
+    if application != APPLICATION_ID:
+        raise StorageError(f"{folder / FILE}: this is not a study. Choose another folder.")
+    if version != FORMAT_VERSION:
+        raise StorageError(
+            f"{folder / FILE}: the study has format {version}, and this version reads format {FORMAT_VERSION}. "
+            "Upgrade plant-perception."
+        )
+
+
+def _leave_one_file(connection: sqlite3.Connection) -> None:
+    """Fold the log into the file, so that it can be copied alone and read where nothing can be written."""
+    with suppress(sqlite3.OperationalError):  # with a reader or a full disk the log stays, and is just as valid
+        connection.executescript("PRAGMA busy_timeout = 0; PRAGMA incremental_vacuum; PRAGMA journal_mode = DELETE;")

@@ -1,0 +1,66 @@
+"""Writing a study's tables and labelled clouds."""
+
+import gc
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from plant_perception.io.csv_cells import row_writer, text_cell
+from plant_perception.io.writing import replacing
+from plant_perception.study.clouds import remove_other_clouds, write_cloud
+from plant_perception.study.layout import FACTORS, PLOT, Layout, study_layout
+from plant_perception.study.records import read_sites
+from plant_perception.study.tables import TABLES, Table
+from plant_perception.study.visits import Visit, select_visits
+
+
+def write_results(connection: sqlite3.Connection, folder: Path, out: Path | None = None) -> None:
+    """Bring the clouds and tables of the study in `folder` up to date, there or in `out`."""
+    for visit in select_visits(connection):
+        write_cloud(connection, visit, out or folder)
+    write_tables(connection, study_layout(folder), out or folder)
+
+
+def write_tables(connection: sqlite3.Connection, layout: Layout, out: Path) -> None:
+    visits = select_visits(connection)
+    with ExitStack() as stack, _without_collector():
+        paths = {name: stack.enter_context(replacing(out / f"{name}.csv")) for name in TABLES}
+        streams = {name: stack.enter_context(paths[name].open("w", encoding="utf-8", newline="")) for name in TABLES}
+        details = {name: detail_columns(table, visits, layout) for name, table in TABLES.items()}
+        for name, table in TABLES.items():
+            streams[name].write(",".join(map(text_cell, (*table.columns, *details[name].values()))) + "\n")
+        for site in read_sites(connection, layout):
+            for name, table in TABLES.items():
+                write = None
+                for block in table.blocks(site, layout):
+                    write = write or row_writer(table.columns[len(block.head) :])
+                    head = "".join([text_cell(str(cell)) + "," for cell in block.head])
+                    tail = "".join(["," + text_cell(block.details.get(key, "")) for key in details[name]])
+                    streams[name].writelines([f"{head}{write(row)}{tail}\n" for row in block.rows])
+    remove_other_clouds(visits, out)
+
+
+def detail_columns(table: Table, visits: Sequence[Visit], layout: Layout) -> dict[str, str]:
+    """Return the heading of each column that the user's tables add. One that is named like ours gets `user_`."""
+    if not table.detailed:
+        return {}
+    names = {name for visit in visits for name in visit.details}
+    if table is not TABLES["visits"]:
+        names |= {name for plot in layout.plots for name in plot.details}
+    if table is TABLES["plots"]:
+        names.add("plot")
+    first = [name for name in (*PLOT, *FACTORS) if name in names]
+    return {name: f"user_{name}" if name in table.columns else name for name in first + sorted(names - set(first))}
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Millions of rows hold no cycles, and searching them for some would take a third of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,130 @@
+"""A visit's points. They are stored with the numbers of the observation, and get their ids when they are read."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from plant_perception.model import NOT_PLANT, STEM, Identity, Observation
+from plant_perception.study import codec
+from plant_perception.study.visits import Visit
+
+PART = 500_000  # points that are read or written at once
+ORIGIN_STEP = 64.0  # m; a cloud near zero keeps the origin zero, and so its exact float32 coordinates
+SEMANTIC_STEM, SEMANTIC_LEAF = 1, 2
+
+
+@dataclass(frozen=True)
+class LabelledPoints:
+    points: np.ndarray  # (N, 3) float64, in the visit's frame
+    semantic: np.ndarray  # (N,) 0 not plant, 1 stem, 2 leaf
+    plant_ids: np.ndarray  # (N,) 0 for none
+    leaf_ids: np.ndarray  # (N,) 0 for none
+
+
+def store_points(connection: sqlite3.Connection, visit: Visit, sequence: int, observation: Observation) -> None:
+    for part, start in enumerate(range(0, len(observation.points), PART)):
+        points = observation.points[start : start + PART]
+        origin = np.round(np.median(points[:: len(points) // 64 + 1], axis=0) / ORIGIN_STEP) * ORIGIN_STEP
+        columns = [(points - origin if origin.any() else points).astype("<f4", order="C")]
+        columns += [
+            labels[start : start + PART].astype("<i4") for labels in (observation.plant_numbers, observation.organs)
+        ]
+        connection.execute(
+            "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (visit.id, sequence, part, len(points), *origin.tolist(), b"".join(column.data for column in columns)),
+        )
+
+
+def count_points(connection: sqlite3.Connection, visit: Visit) -> tuple[int, float]:
+    """Return how many labelled points the visit has, and about how far from zero they lie."""
+    stored, reach = connection.execute(
+        "SELECT total(count), max(max(abs(x), abs(y), abs(z))) FROM points WHERE visit = ?", (visit.id,)
+    ).fetchone()
+    (doubled,) = connection.execute(
+        "SELECT total(point_count) FROM plants WHERE visit = ? AND place IS NULL", (visit.id,)
+    ).fetchone()
+    return int(stored - doubled), reach or 0.0
+
+
+def labelled_points(
+    connection: sqlite3.Connection, visit: Visit, sequence: int | None = None
+) -> Iterator[LabelledPoints]:
+    """Yield the points of a visit or of one stretch in pieces, less the plants that another pass saw better."""
+    parts = connection.execute(
+        "SELECT rowid, sequence FROM points WHERE visit = ? AND sequence = coalesce(?, sequence) ORDER BY 2, part",
+        (visit.id, sequence),
+    ).fetchall()
+    labels = None
+    for row, stretch in parts:
+        if labels is None or labels.sequence != stretch:
+            labels = _Labels(connection, visit, stretch)
+        yield labels.apply(*_read_part(connection, row))
+
+
+def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """Yield the row of each of the visit's plants, its float32 points around its base, and their organ numbers."""
+    query = "SELECT sequence, id, number, x, y, z FROM plants WHERE visit = ? AND place NOT NULL ORDER BY 1, 3"
+    for sequence, plants in groupby(connection.execute(query, (visit.id,)).fetchall(), key=lambda plant: plant[0]):
+        query = "SELECT rowid FROM points WHERE visit = ? AND sequence = ? ORDER BY part"
+        parts = [(np.empty((0, 3)), np.empty(0, np.int32), np.empty(0, np.int32))]
+        for (row,) in connection.execute(query, (visit.id, sequence)).fetchall():
+            points, numbers, organs = _read_part(connection, row)
+            kept = (numbers > 0) & (organs > NOT_PLANT)
+            parts.append((points[kept], numbers[kept], organs[kept]))
+        points, numbers, organs = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(numbers, kind="stable")
+        numbers = numbers[order]
+        for _, row, number, *base in plants:
+            members = order[slice(*np.searchsorted(numbers, np.array([number, number + 1], numbers.dtype)))]
+            yield row, (points[members] - base).astype(np.float32), organs[members]
+
+
+def _read_part(connection: sqlite3.Connection, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    count, *origin, data = connection.execute(
+        "SELECT count, x, y, z, data FROM points WHERE rowid = ?", (row,)
+    ).fetchone()
+    points = np.frombuffer(data, "<f4", 3 * count).reshape(count, 3).astype(float)
+    if any(origin):
+        points += origin
+    plant_numbers, organs = np.frombuffer(data, "<i4", offset=12 * count).reshape(2, count)
+    return points, plant_numbers, organs
+
+
+class _Labels:
+    """A look-up table for one stretch, with a slot for each organ of each plant."""
+
+    def __init__(self, connection: sqlite3.Connection, visit: Visit, sequence: int) -> None:
+        self.sequence = sequence
+        plants = connection.execute(
+            "SELECT p.place, i.document, i.arrays, "
+            "(SELECT group_concat(leaf) FROM marks WHERE plant = p.id AND kind != 'corrected') "
+            "FROM plants p LEFT JOIN identities i ON i.plant = p.id "
+            "WHERE p.visit = ? AND p.sequence = ? ORDER BY p.number",
+            (visit.id, sequence),
+        )
+        slots, starts = [(0, 0, 0)], [0]
+        for place, document, arrays, excluded in plants:
+            starts.append(len(slots))
+            if place is None:
+                slots.append((-1, 0, 0))
+                continue
+            identity = codec.decode(Identity, document, arrays)
+            dropped = set(map(int, excluded.split(","))) if excluded else set()
+            slots += [(0, 0, 0), (SEMANTIC_STEM, identity.plant.id, 0)]
+            slots += [
+                (0, 0, 0) if number in dropped else (SEMANTIC_LEAF, identity.plant.id, link.id)
+                for number, link in enumerate(identity.leaves, STEM + 1)
+            ]
+        self._starts, self._ends = np.array(starts), np.array([*starts[1:], len(slots)]) - 1
+        self._table = np.array(slots, np.int32).T.copy()
+
+    def apply(self, points: np.ndarray, plant_numbers: np.ndarray, organs: np.ndarray) -> LabelledPoints:
+        slots = np.minimum(self._starts[plant_numbers] + (organs - NOT_PLANT), self._ends[plant_numbers])
+        if self._table[0].min() < 0:
+            kept = self._table[0][slots] >= 0
+            points, slots = points[kept], slots[kept]
+        semantic, plant_ids, leaf_ids = self._table
+        return LabelledPoints(points, semantic.astype(np.uint8)[slots], plant_ids[slots], leaf_ids[slots])

@@ -1,0 +1,70 @@
+"""Reading a study, also while a command or a node is writing it."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plant_perception.errors import InputError
+from plant_perception.model import Plant, Sighting
+from plant_perception.study import database
+from plant_perception.study.exporting import detail_columns
+from plant_perception.study.layout import study_layout
+from plant_perception.study.observations import observed_plants
+from plant_perception.study.points import LabelledPoints, labelled_points, plant_points
+from plant_perception.study.records import Site, read_sites
+from plant_perception.study.sightings import plant_history
+from plant_perception.study.tables import TABLES
+from plant_perception.study.visits import Visit, select_visits
+
+
+class Study:
+    """The final visits of a study, as they were when it was opened. Use it in a `with` statement."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        with ExitStack() as stack:
+            self.connection = stack.enter_context(database.reading(self.folder))
+            self.visits = select_visits(self.connection)
+            self.layout = study_layout(self.folder)
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> "Study":
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._resources.__exit__(*failure)
+
+    def sites(self) -> Iterator[Site]:
+        return read_sites(self.connection, self.layout)
+
+    def table(self, name: str) -> list[dict[str, Any]]:
+        """Return the rows of `leaves`, `growth` or another table, with numbers as numbers and None for unknown."""
+        if name not in TABLES:
+            raise InputError(f"there is no table `{name}`. The tables are {', '.join(TABLES)}.")
+        table = TABLES[name]
+        details = detail_columns(table, self.visits, self.layout)
+        return [
+            dict(zip(table.columns, block.head + row, strict=True))
+            | {heading: block.details.get(key, "") for key, heading in details.items()}
+            for site in self.sites()
+            for block in table.blocks(site, self.layout)
+            for row in block.rows
+        ]
+
+    def history(self, site: str, plant_id: int) -> list[Sighting]:
+        """Return a plant's skeletons, leaves and ids in time order."""
+        return plant_history(self.connection, site, plant_id)
+
+    def labelled(self, visit: Visit) -> LabelledPoints:
+        """Return the points of a visit's labelled cloud."""
+        pieces = [vars(piece).values() for piece in labelled_points(self.connection, visit)]
+        return LabelledPoints(*map(np.concatenate, zip(*pieces, strict=True)))
+
+    def plant_clouds(self) -> Iterator[tuple[Plant, np.ndarray, np.ndarray]]:
+        """Yield each plant, newest first, with its (N, 3) points around its base and their organ numbers."""
+        for visit in sorted(self.visits, key=lambda visit: -visit.moment):
+            plants = observed_plants(self.connection, visit)
+            yield from ((plants[row], points, organs) for row, points, organs in plant_points(self.connection, visit))

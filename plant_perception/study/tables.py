@@ -1,0 +1,107 @@
+"""The rows of each table, for one site."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from plant_perception.study.clouds import cloud_path
+from plant_perception.study.growth import GrowthRow, growth_rows
+from plant_perception.study.layout import Layout
+from plant_perception.study.records import BranchRow, LeafRow, PlantRow, Record, Site
+from plant_perception.tracking.events import correspondences
+
+VISIT = ("site", "visit", "time")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows that share their first cells and their details."""
+
+    head: tuple
+    rows: Sequence[tuple]
+    details: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    blocks: Callable[[Site, Layout], Iterator[Block]]
+    detailed: bool = True  # whether the columns of the scan list and the layout follow
+
+
+def _visits(site: Site, layout: Layout) -> Iterator[Block]:
+    for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
+        counts = len(records), sum(len(record.leaves) for record in records)
+        flags = "" if site.aligned(visit) else "unaligned"
+        row = (visit.source, cloud_path(visit).as_posix(), visit.key, visit.model, *counts, flags)
+        yield Block((site.name, number, visit.stamp), [row], visit.details)
+
+
+def _by_plant(rows: Callable[[Record], Sequence[tuple]]) -> Callable[[Site, Layout], Iterator[Block]]:
+    def blocks(site: Site, layout: Layout) -> Iterator[Block]:
+        for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
+            head = (site.name, number, visit.stamp)
+            yield from (Block(head, rows(record), record.details) for record in records)
+
+    return blocks
+
+
+def _correspondences(site: Site, layout: Layout) -> Iterator[Block]:
+    chains = defaultdict(list)
+    for number, visit in enumerate(site.visits, 1):
+        chains[visit.chain].append(number)
+    for plant_id, track in site.tracks().items():
+        identities = {number: record.identity for number, record in track.items()}
+        events = correspondences(plant_id, identities, chains[site.visits[min(track) - 1].chain])
+        rows = [
+            (plant_id, one.kind, one.organ_id, one.from_visit, one.to_visit, one.event, one.confidence)
+            for one in events
+        ]
+        yield Block((site.name,), rows, {})
+
+
+def _growth(site: Site, layout: Layout) -> Iterator[Block]:
+    details = {record.plant.plant_id: record.details for records in site.records for record in records}
+    return (Block((site.name,), [row], details[row.plant_id]) for row in growth_rows(site))
+
+
+def _plots(site: Site, layout: Layout) -> Iterator[Block]:
+    """Without a layout, the site is one plot. A plot that is drawn in several pieces gets one row."""
+    plots = {plot.details["plot"]: plot.details for plot in layout.of_site(site.name).values()}
+    for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
+        members = defaultdict(list)
+        for record in records:
+            if not plots or record.plant.plant_id in site.plots:
+                members[record.details["plot"] if plots else ""].append(record)
+        for name, details in (plots or {"": {}}).items():
+            plants = [record.plant for record in members[name]]
+            means = (
+                _mean([plant.height_m for plant in plants]),
+                _mean([plant.leaf_count for plant in plants]),
+                _mean([plant.leaf_area_m2 for plant in plants]),
+                _mean([leaf.length_m for record in members[name] for leaf in record.leaves]),
+            )
+            yield Block((site.name, number, visit.stamp), [(len(plants), *means)], visit.details | details)
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+TABLES = {
+    "visits": Table((*VISIT, "source", "cloud", "visit_id", "model", "plant_count", "leaf_count", "flags"), _visits),
+    "plants": Table((*VISIT, *PlantRow._fields), _by_plant(lambda record: [record.plant])),
+    "leaves": Table((*VISIT, *LeafRow._fields), _by_plant(lambda record: record.leaves)),
+    "branches": Table((*VISIT, *BranchRow._fields), _by_plant(lambda record: record.branches), detailed=False),
+    "correspondences": Table(
+        ("site", "plant_id", "kind", "organ_id", "from_visit", "to_visit", "event", "confidence"),
+        _correspondences,
+        detailed=False,
+    ),
+    "plots": Table(
+        (*VISIT, "plant_count", "mean_height_m", "mean_leaf_count", "mean_leaf_area_m2", "mean_leaf_length_m"), _plots
+    ),
+    "growth": Table(("site", *GrowthRow._fields), _growth),
+}

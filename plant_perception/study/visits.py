@@ -1,0 +1,101 @@
+"""The visits of a study."""
+
+import hashlib
+import json
+import sqlite3
+import time as clock
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+MICROSECOND = timedelta(microseconds=1)
+DAY = 86_400_000_000  # microseconds
+UNDATED_START = 10_957 * DAY  # visits without a time follow each other by a day, from the year 2000
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A row of the table `visits`, which schema.sql explains."""
+
+    id: int
+    key: str
+    site: str
+    moment: int
+    dated: bool
+    source: str
+    fingerprint: str
+    details: dict[str, str]
+    model: str
+    state: str
+    chain: int
+    revision: int
+    touched: float
+
+    @property
+    def time(self) -> datetime:
+        return EPOCH + self.moment * MICROSECOND
+
+    @property
+    def stamp(self) -> str:
+        """The time as the tables give it; empty where it is unknown."""
+        return self.time.isoformat(timespec="seconds") if self.dated else ""
+
+    @property
+    def live(self) -> bool:
+        return not self.fingerprint
+
+
+def moment_of(time: datetime) -> int:
+    return ((time if time.tzinfo else time.replace(tzinfo=timezone.utc)) - EPOCH) // MICROSECOND
+
+
+def visit_key(site: str, time: datetime | None, fingerprint: str) -> str:
+    """Return the permanent id of a visit, from its site, time and content."""
+    return hashlib.sha256(json.dumps([site, time and moment_of(time), fingerprint]).encode()).hexdigest()[:16]
+
+
+def select_visits(connection: sqlite3.Connection, condition: str = "state = 'final'", *values: object) -> list[Visit]:
+    """Return the visits that meet an SQL condition, by site and in time order."""
+    columns = ", ".join(Visit.__dataclass_fields__)
+    rows = connection.execute(f"SELECT {columns} FROM visits WHERE {condition} ORDER BY site, moment, id", values)
+    return [Visit(*row[:7], json.loads(row[7]), *row[8:]) for row in rows]  # type: ignore[call-arg]
+
+
+def visits_of_site(connection: sqlite3.Connection, site: str) -> list[Visit]:
+    return select_visits(connection, "state = 'final' AND site = ?", site)
+
+
+def insert_visit(
+    connection: sqlite3.Connection, site: str, time: datetime | None, replaces: Visit | None, columns: Mapping[str, Any]
+) -> Visit:
+    """Add an open visit. Of two at the same time, the one added later counts as the later."""
+    if replaces:
+        moment = replaces.moment
+    elif time is None:
+        last = connection.execute("SELECT max(moment) FROM visits WHERE site = ?", (site,)).fetchone()[0]
+        moment = UNDATED_START if last is None else last + DAY
+    else:
+        moment = moment_of(time)
+        while select_visits(connection, "site = ? AND moment = ?", site, moment):
+            moment += 1
+    row = {"site": site, "moment": moment, "dated": time is not None, "touched": clock.time(), **columns}
+    cursor = connection.execute(
+        f"INSERT INTO visits ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", tuple(row.values())
+    )
+    return select_visits(connection, "id = ?", cursor.lastrowid)[0]
+
+
+def revise_visit(connection: sqlite3.Connection, visit: Visit, **columns: object) -> Visit:
+    """Count one more revision of the visit, and set those columns."""
+    columns["touched"] = clock.time()
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    connection.execute(
+        f"UPDATE visits SET revision = revision + 1, {changes} WHERE id = ?", (*columns.values(), visit.id)
+    )
+    return select_visits(connection, "id = ?", visit.id)[0]
+
+
+def delete_visit(connection: sqlite3.Connection, visit: Visit) -> None:
+    connection.execute("DELETE FROM visits WHERE id = ?", (visit.id,))
