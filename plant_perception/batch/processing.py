@@ -15,6 +15,7 @@ from plant_perception.io.writing import StorageError
 from plant_perception.pipeline import Pipeline
 from plant_perception.study.clouds import write_cloud
 from plant_perception.study.layout import read_layout, save_layout
+from plant_perception.study.records import layout_warnings
 from plant_perception.study.results import Result
 from plant_perception.study.visits import Visit
 from plant_perception.traits import model_name
@@ -70,6 +71,7 @@ def process(
         run = _Run(pipeline, summary, on_progress or (lambda done, total: None), on_result or (lambda result: None))
         run.do(jobs, workers, scheduler)
         pipeline.export()
+        summary.warnings += layout_warnings(pipeline.connection, plots) if plots else []
     return summary
 
 
@@ -108,7 +110,9 @@ class _Run:
 
     def _store(self, job: Job, outcome: Outcome) -> None:
         scan = job.scan
-        self.summary.notes += [f"{scan.path}: {note}" for note in outcome.notes]
+        notes = [f"{scan.path}: {note}" for note in outcome.notes]  # the first names a bag's topics and frame
+        self.summary.notes += notes[:1]
+        self.summary.warnings += notes[1:]
         if isinstance(outcome.fault, StorageError):
             raise outcome.fault
         if outcome.fault:

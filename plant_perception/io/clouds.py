@@ -1,13 +1,15 @@
 """Cloud files: PLY, PCD, LAS, LAZ and rows of text."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from plant_perception.errors import InputError
+from plant_perception.io.ply import read_vertices
 from plant_perception.io.text_clouds import TextFields
 from plant_perception.model import NOT_PLANT, Cloud
 
@@ -30,7 +32,8 @@ def read_points(
     path: Path, units: str = "m", up: str = "z", labels: Sequence[str] = ()
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the (N, 3) finite points, and those fields as whole numbers, with -1 for a missing value."""
-    x, y, z, *fields = _read_fields(path, ["x", "y", "z", *labels])
+    with _opened(path) as (names, read):
+        x, y, z, *fields = read([_find(path, name, names) for name in ("x", "y", "z", *labels)])
     points = np.empty((len(x), 3))
     with np.errstate(invalid="ignore"):
         points[:, 0], points[:, 1], points[:, 2] = (x, y, z) if up == "z" else (x, -z.astype(float), y)
@@ -55,12 +58,17 @@ def unknown_format(path: Path) -> InputError:
     return InputError(f"{path}: this is no bag, scan list or cloud file. Clouds end in {', '.join(READERS)}.")
 
 
-def _read_fields(path: Path, wanted: Sequence[str]) -> list[np.ndarray]:
+def field_names(path: Path) -> set[str]:
+    with _opened(path) as (names, _):
+        return set(map(_plain, names))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Fields]:
     if path.suffix.lower() not in READERS:
         raise unknown_format(path)
     try:
-        names, read = READERS[path.suffix.lower()](path)
-        return read([_find(path, name, names) for name in wanted])
+        yield READERS[path.suffix.lower()](path)
     except InputError:
         raise
     except OSError as error:
@@ -70,15 +78,15 @@ def _read_fields(path: Path, wanted: Sequence[str]) -> list[np.ndarray]:
         raise InputError(f"{path}: the file is cut off or damaged ({reason}). Copy or export it again.") from error
 
 
+def _plain(name: str) -> str:
+    """Return a field's name in lower case, and without the prefix that CloudCompare gives it."""
+    return name.casefold().replace(" ", "_").removeprefix("scalar_")
+
+
 def _find(path: Path, wanted: str, names: Sequence[str]) -> str:
-    """Match a field in any letter case, and with the prefix that CloudCompare gives it."""
-
-    def plain(name: str) -> str:
-        return name.casefold().replace(" ", "_").removeprefix("scalar_")
-
-    found = [name for name in names if name == wanted] or [name for name in names if plain(name) == plain(wanted)]
+    found = [name for name in names if name == wanted] or [name for name in names if _plain(name) == _plain(wanted)]
     if not found:
-        raise InputError(f"{path}: there is no point field `{wanted}`. Its fields are {', '.join(names)}.")
+        raise InputError(f"{path}: there is no point field `{wanted}`. Name one of its fields: {', '.join(names)}.")
     return found[0]
 
 
@@ -100,10 +108,9 @@ def _check_count(path: Path, announced: int, held: int = MOST_POINTS) -> None:
 
 
 def _ply(path: Path) -> Fields:
-    from plyfile import PlyData
-
-    vertex = PlyData.read(path, known_list_len={})["vertex"].data
-    return vertex.dtype.names, lambda names: [vertex[name] for name in names]
+    announced, vertices = read_vertices(path)
+    _check_count(path, announced, len(vertices))
+    return vertices.dtype.names or (), lambda names: [vertices[name] for name in names]
 
 
 def _pcd(path: Path) -> Fields:

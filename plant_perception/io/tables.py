@@ -17,6 +17,7 @@ from plant_perception.errors import InputError
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_REACH = 50  # rows that may stand above the header
 MOST_BYTES = 100_000_000
+DECIMAL = re.compile(r"(?!-?[1-9]\d{0,2}[.,]\d{3}$)-?\d+([.,])\d+")  # a number whose mark can't be one of thousands
 
 Columns = Mapping[str, Sequence[str]]  # our name for a column -> other names that people give it
 
@@ -25,6 +26,7 @@ Columns = Mapping[str, Sequence[str]]  # our name for a column -> other names th
 class Row:
     where: str  # the file and row, for messages
     cells: dict[str, str]
+    doubtful_mark: str = ""  # the one of point and comma that this table may use to group thousands
 
     def text(self, column: str) -> str:
         """Return a cell that must be filled."""
@@ -35,6 +37,11 @@ class Row:
     def number(self, column: str) -> float:
         """Return a cell's number, written with a decimal point or comma."""
         text = self.text(column)
+        if re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", text) and text[-4] == self.doubtful_mark:
+            raise InputError(
+                f"{self.where}: `{column}` is {text!r}, which may have decimals or thousands. "
+                "Write all numbers with the same decimal mark, and without grouping."
+            )
         try:
             value = float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
@@ -79,7 +86,7 @@ def _body(path: Path, names: list[str], rows: Iterator[tuple[int, Sequence[str]]
     twice = [name for name in names if name and names.count(name) > 1]
     if twice:
         raise InputError(f"{path}: two columns are called `{twice[0]}`. Rename one.")
-    body = []
+    body = {}
     for number, row in rows:
         cells = [cell.strip() for cell in row]
         if not any(cells) or cells[0].startswith("# "):
@@ -87,10 +94,12 @@ def _body(path: Path, names: list[str], rows: Iterator[tuple[int, Sequence[str]]
         if any(cells[len(names) :]):
             raise InputError(f"{path}, row {number}: more cells than headings. Put cells that hold a comma in quotes.")
         cells += [""] * len(names)
-        body.append(Row(f"{path}, row {number}", {name: cells[i] for i, name in enumerate(names) if name}))
+        body[f"{path}, row {number}"] = {name: cells[i] for i, name in enumerate(names) if name}
     if not body:
         raise InputError(f"{path}: there are no rows below the header.")
-    return body
+    marks = {match[1] for row in body.values() for match in map(DECIMAL.fullmatch, row.values()) if match}
+    doubtful = "." if marks == {","} else ","
+    return [Row(where, cells, doubtful) for where, cells in body.items()]
 
 
 def _grids(path: Path) -> Iterator[Iterator[Sequence[str]]]:

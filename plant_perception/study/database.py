@@ -37,13 +37,17 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
 @contextmanager
 def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     """Open the study as it is at this moment, whatever a writer does meanwhile."""
-    if not (folder / FILE).is_file():
-        raise InputError(f"{folder}: there is no study here. Name a folder that `process --out` or a node wrote.")
+    require(folder)
     # Not read-only, so that SQLite can finish what a killed writer left.
     with explained(folder), closing(_connect(folder / FILE, "rw")) as connection:
         connection.executescript("PRAGMA query_only = ON; BEGIN;")
         _check_format(connection, folder)
         yield connection
+
+
+def require(folder: Path) -> None:
+    if not (folder / FILE).is_file():
+        raise InputError(f"{folder}: there is no study here. Name a folder that `process --out` or a node wrote.")
 
 
 @contextmanager

@@ -24,7 +24,7 @@ def write_results(connection: sqlite3.Connection, folder: Path, out: Path | None
 
 def write_tables(connection: sqlite3.Connection, layout: Layout, out: Path) -> None:
     visits = select_visits(connection)
-    with ExitStack() as stack, _without_collector():
+    with ExitStack() as stack, without_collector():
         paths = {name: stack.enter_context(replacing(out / f"{name}.csv")) for name in TABLES}
         streams = {name: stack.enter_context(paths[name].open("w", encoding="utf-8", newline="")) for name in TABLES}
         details = {name: detail_columns(table, visits, layout) for name, table in TABLES.items()}
@@ -55,7 +55,7 @@ def detail_columns(table: Table, visits: Sequence[Visit], layout: Layout) -> dic
 
 
 @contextmanager
-def _without_collector() -> Iterator[None]:
+def without_collector() -> Iterator[None]:
     """Millions of rows hold no cycles, and searching them for some would take a third of the time."""
     enabled = gc.isenabled()
     gc.disable()

@@ -1,6 +1,6 @@
 """Reading a study, also while a command or a node is writing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,13 @@ import numpy as np
 from plant_perception.errors import InputError
 from plant_perception.model import Plant, Sighting
 from plant_perception.study import database
-from plant_perception.study.exporting import detail_columns
-from plant_perception.study.layout import study_layout
+from plant_perception.study.brapi import write_brapi
+from plant_perception.study.exporting import detail_columns, without_collector, write_results
+from plant_perception.study.genotypes import Comparison, compare_genotypes
+from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants
 from plant_perception.study.points import LabelledPoints, labelled_points, plant_points
-from plant_perception.study.records import Site, read_sites
+from plant_perception.study.records import Site, layout_warnings, read_sites
 from plant_perception.study.sightings import plant_history
 from plant_perception.study.tables import TABLES
 from plant_perception.study.visits import Visit, select_visits
@@ -54,6 +56,17 @@ class Study:
             for row in block.rows
         ]
 
+    def export(self, out: str | Path | None = None) -> None:
+        """Write the tables and labelled clouds, by default into the study's folder."""
+        write_results(self.connection, self.folder, Path(out or self.folder))
+
+    def export_brapi(self, out: str | Path) -> None:
+        with without_collector():
+            write_brapi(self.sites(), self.folder.resolve().name, Path(out))
+
+    def compare_genotypes(self) -> list[Comparison]:
+        return compare_genotypes(self.sites())
+
     def history(self, site: str, plant_id: int) -> list[Sighting]:
         """Return a plant's skeletons, leaves and ids in time order."""
         return plant_history(self.connection, site, plant_id)
@@ -68,3 +81,23 @@ class Study:
         for visit in sorted(self.visits, key=lambda visit: -visit.moment):
             plants = observed_plants(self.connection, visit)
             yield from ((plants[row], points, organs) for row, points, organs in plant_points(self.connection, visit))
+
+
+def set_layout(folder: str | Path, path: str | Path) -> list[str]:
+    """Give a study its trial layout. Return warnings where the plants don't fit it."""
+    layout = read_layout(Path(path))
+    database.require(Path(folder))
+    save_layout(layout, Path(folder))
+    with Study(folder) as study:
+        return layout_warnings(study.connection, layout)
+
+
+def choose_site(visits: Sequence[Visit], name: str | None, mend: str = "Name one with --site") -> str:
+    """Return the named site, or the only one."""
+    sites = sorted({visit.site for visit in visits})
+    if name in sites or (not name and len(sites) == 1):
+        return name or sites[0]
+    if not sites:
+        raise InputError("the study has no finished visit. Add some with `process`.")
+    fault = f"no site {name!r}" if name else f"{len(sites)} sites"
+    raise InputError(f"the study has {fault}. {mend}: {', '.join(sites[:12])}{', ...' if sites[12:] else ''}.")

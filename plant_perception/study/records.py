@@ -82,6 +82,10 @@ class Site:
     def aligned(self, visit: Visit) -> bool:
         return visit.chain == min(other.chain for other in self.visits)
 
+    def details(self) -> dict[int, dict[str, str]]:
+        """Return each plant's plot, genotype and so on, as of its last visit."""
+        return {record.plant.plant_id: record.details for records in self.records for record in records}
+
     def tracks(self) -> dict[int, dict[int, Record]]:
         """Return each plant's records by visit number."""
         tracks: dict[int, dict[int, Record]] = defaultdict(dict)
@@ -99,16 +103,39 @@ def read_sites(connection: sqlite3.Connection, layout: Layout) -> Iterator[Site]
         visits = list(group)
         main = min(visit.chain for visit in visits)
         records = [_read_visit(connection, visit, visit.chain == main, marks) for visit in visits]
-        positions: dict[int, tuple[float, float]] = {}
-        for record in (record for group in records for record in group):
-            if record.plant.plant_id not in positions:
-                x, y = (record.identity.pose[:2] @ (*record.plant[1:4], 1.0)).tolist()
-                positions[record.plant.plant_id] = x, y
+        positions = _positions(connection, name)
         plots = layout.locate(name, positions)
         for record in (record for group in records for record in group):
             if record.plant.plant_id in plots:
                 record.details.update(layout.plots[plots[record.plant.plant_id]].details)
         yield Site(name, visits, records, positions, plots)
+
+
+def layout_warnings(connection: sqlite3.Connection, layout: Layout) -> list[str]:
+    warnings = []
+    for site in sorted({visit.site for visit in select_visits(connection)}):
+        positions = _positions(connection, site)
+        if outside := len(positions) - len(layout.locate(site, positions)):
+            x, y = zip(*positions.values(), strict=True)
+            warnings.append(
+                f"{outside} of the {len(positions)} plants of site {site} stand in no plot. The plants span "
+                f"x={min(x):.2f} to {max(x):.2f} and y={min(y):.2f} to {max(y):.2f}; draw the layout in that frame"
+            )
+    return warnings
+
+
+def _positions(connection: sqlite3.Connection, site: str) -> dict[int, tuple[float, float]]:
+    """Place each plant by its first sighting, so that it keeps one plot all season."""
+    rows = connection.execute(
+        "SELECT plant_id, x, y, z, i.document, i.arrays FROM identities i JOIN plants p ON p.id = i.plant JOIN "
+        "(SELECT plant, min(moment) FROM visits v JOIN identities ON visit = v.id "
+        "WHERE site = ? AND state = 'final' GROUP BY plant_id) USING (plant)",
+        (site,),
+    )
+    return {
+        plant_id: tuple((codec.array(from_json(document)["pose"], arrays)[:2] @ (x, y, z, 1.0)).tolist())
+        for plant_id, x, y, z, document, arrays in rows
+    }
 
 
 def _read_visit(

@@ -62,7 +62,7 @@ def _correspondences(site: Site, layout: Layout) -> Iterator[Block]:
 
 
 def _growth(site: Site, layout: Layout) -> Iterator[Block]:
-    details = {record.plant.plant_id: record.details for records in site.records for record in records}
+    details = site.details()
     return (Block((site.name,), [row], details[row.plant_id]) for row in growth_rows(site))
 
 

@@ -1,0 +1,55 @@
+"""`plant-perception evaluate`"""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from plant_perception.cli.export import Folder
+
+
+def evaluate(
+    folder: Folder,
+    labels: Annotated[
+        list[Path] | None, Option(metavar="FILE...", help="Labelled clouds, or a scan list of them.")
+    ] = None,
+    measurements: Annotated[Path | None, Option(metavar="FILE", help="A table of ruler measurements.")] = None,
+    organs: Annotated[str, Option(metavar="FIELD", help="The labelled clouds' field of organs.")] = "organ",
+    units: Annotated[str, Option(metavar="m|cm|mm", help="Unit of the labelled clouds.")] = "m",
+    up: Annotated[str, Option(metavar="z|y", help="Up axis of the labelled clouds.")] = "z",
+) -> None:
+    """Score a study against your labels or measurements; with neither, against its own second passes."""
+    import plant_perception as api
+    from plant_perception.io.writing import replacing
+
+    form = api.load_settings(units=units.lower(), up=up.lower())
+    out, scores = folder / "evaluation", dict[str, dict[str, dict[str, Any]]]()
+    if labels:
+        for name, value in api.evaluate_labels(folder, labels, organs=organs, units=form.units, up=form.up).items():
+            kind, _, score = name.partition("_")
+            scores.setdefault("labels", {}).setdefault(kind, {})[score] = value
+    if measurements:
+        scores["measurements"] = {
+            trait: {"n": len(one.measured), "missed": one.missed, "bias": one.bias, "rmse": one.rmse, "r2": one.r2}
+            for trait, one in api.evaluate_measurements(folder, measurements, out / "measurements.png").items()
+        }
+    if not scores:
+        scores["repeatability"] = {trait: asdict(one) for trait, one in api.evaluate_repeatability(folder).items()}
+    for title, rows in scores.items():
+        _print_table(title, rows)
+        with replacing(out / f"{title}.json") as path:
+            path.write_text(json.dumps(rows, indent=1))
+    typer.echo(f"The scores{' and plots' if measurements else ''} are in {out}.")
+
+
+def _print_table(title: str, rows: dict[str, dict[str, Any]]) -> None:
+    columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+    typer.echo(f"{title:14}" + "".join(f"{column:>12}" for column in columns))
+    for name, row in rows.items():
+        cells = [row.get(column) for column in columns]
+        texts = ["" if cell is None else str(cell) if isinstance(cell, int) else f"{cell:.3g}" for cell in cells]
+        typer.echo(f"{name:14}" + "".join(f"{text:>12}" for text in texts))
+    typer.echo()

@@ -1,0 +1,38 @@
+"""`plant-perception export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from plant_perception.cli import console
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The study.")]
+LayoutFile = Annotated[
+    Path | None, Option(metavar="FILE", help="The trial's plots, as a table or GeoJSON. The study keeps it.")
+]
+
+
+def export(
+    folder: Folder,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write.  [default: the study]")] = None,
+    layout: LayoutFile = None,
+    brapi: Annotated[bool, Option("--brapi", help="Also write BrAPI v2 observations.")] = False,
+) -> None:
+    """Write the tables and labelled clouds, also while a node is writing the study."""
+    from plant_perception.study.reader import Study
+
+    use_layout(folder, layout)
+    with Study(folder) as study:
+        study.export(out)
+        if brapi:
+            study.export_brapi((out or folder) / "brapi")
+    typer.echo(f"Wrote {console.count(len(study.visits), 'visit')} to {out or folder}.")
+
+
+def use_layout(folder: Path, layout: Path | None) -> None:
+    from plant_perception.study.reader import set_layout
+
+    if layout:
+        console.warn(set_layout(folder, layout))

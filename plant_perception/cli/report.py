@@ -1,0 +1,21 @@
+"""`plant-perception report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from plant_perception.cli.export import Folder, LayoutFile, use_layout
+
+
+def report(
+    folder: Folder,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Where to write it.  [default: DIR/report]")] = None,
+    layout: LayoutFile = None,
+) -> None:
+    """Write an HTML report that works offline."""
+    from plant_perception.study.report import write_report
+
+    use_layout(folder, layout)
+    typer.echo(f"Open {write_report(folder, out)} in a browser.")

@@ -1,0 +1,1 @@
+"""Scores of a study against the user's own labels and measurements."""

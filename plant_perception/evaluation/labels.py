@@ -1,0 +1,120 @@
+"""Segmentation and tracking against labelled clouds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from plant_perception.errors import InputError
+from plant_perception.evaluation.instances import Agreement, agreement, instance_scores
+from plant_perception.evaluation.occasions import visit_at
+from plant_perception.io.clouds import field_names, read_points
+from plant_perception.io.scan_list import is_scan_list, read_scan_list
+from plant_perception.model import NOT_PLANT, STEM
+from plant_perception.study.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
+from plant_perception.study.reader import Study, choose_site
+from plant_perception.study.visits import Visit
+
+LEAVES_PER_PLANT = 2**31  # packs a plant_id and a leaf_id into one label
+REACH = 2.5  # point spacings of the study's cloud, within which a true point takes a label
+
+
+@dataclass(frozen=True)
+class TruthFormat:
+    organs: str = "organ"
+    units: str = "m"
+    up: str = "z"
+
+
+def evaluate_labels(
+    folder: str | Path,
+    truth: str | Path | Sequence[str | Path],
+    *,
+    organs: str = "organ",
+    units: str = "m",
+    up: str = "z",
+) -> dict[str, float]:
+    """Score a study against a scan list of labelled clouds, or against one cloud for each of its visits, in order.
+
+    A cloud has the field `organs` as `--organs` takes it, with leaf numbers that hold over the season, and
+    `plant_id` if it has several plants. A cloud in the form that we write will do as well.
+    """
+    paths = [Path(path) for path in ([truth] if isinstance(truth, str | Path) else truth)]
+    overlaps: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    plants, leaves = defaultdict(list), defaultdict(list)
+    with Study(folder) as study:
+        for visit, path in _pair_with_visits(study.visits, paths):
+            true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
+            found = _carried_over(own, true.points, path)
+            for name, kinds in (("plant", (1, 2)), ("stem", (SEMANTIC_STEM,)), ("leaf", (SEMANTIC_LEAF,))):
+                wanted, given = np.isin(true.semantic, kinds), np.isin(found.semantic, kinds)
+                overlaps[name] += (wanted & given).sum(), (wanted | given).sum()
+            plants[visit.site].append(_agreement(true.plant_ids, found.plant_ids, own.plant_ids, own, true))
+            leaves[visit.site].append(_agreement(*map(_leaf_labels, (true, found, own)), own, true))  # type: ignore[call-arg]
+    scores = {f"{name}_iou": float(shared / either) for name, (shared, either) in overlaps.items() if either}
+    for name, sites in (("plant", plants), ("leaf", leaves)):
+        scores |= {f"{name}_{score}": value for score, value in instance_scores(list(sites.values())).items()}
+    return scores
+
+
+def _pair_with_visits(visits: Sequence[Visit], paths: Sequence[Path]) -> Iterator[tuple[Visit, Path]]:
+    by_source = {visit.source: visit for visit in visits}
+    for place, path in enumerate(paths):
+        if is_scan_list(path):
+            scans, faults = read_scan_list(path)
+            if faults:
+                raise faults[0]
+            for scan in scans:
+                site = choose_site(visits, scan.site, f"Mend {path}, or name one of")
+                own = [visit for visit in visits if visit.site == site]
+                same_file = [visit for visit in own if visit.source == str(scan.path.resolve())]
+                yield (
+                    same_file[0] if len(same_file) == 1 else visit_at(own, scan.time or own[0].time, str(scan.path)),
+                    scan.path,
+                )
+        elif str(path.resolve()) in by_source:
+            yield by_source[str(path.resolve())], path
+        elif len(paths) == len(visits):
+            yield visits[place], path
+        else:
+            raise InputError(
+                f"{path}: which of the {len(visits)} visits is it of? Give a scan list of the labelled clouds."
+            )
+
+
+def _read_truth(path: Path, form: TruthFormat) -> LabelledPoints:
+    names = field_names(path)
+    if {"semantic", "plant_id", "leaf_id"} <= names and form.organs.casefold() not in names:
+        points, labels = read_points(path, form.units, form.up, ["semantic", "plant_id", "leaf_id"])
+        return LabelledPoints(points, *labels)
+    points, (organs, *plants) = read_points(path, form.units, form.up, [form.organs, *({"plant_id"} & names)])
+    semantic = np.clip(organs, NOT_PLANT, STEM + 1) - NOT_PLANT
+    return LabelledPoints(points, semantic, (semantic > 0) * (plants[0] if plants else 1), np.maximum(organs, 0))
+
+
+def _carried_over(own: LabelledPoints, points: np.ndarray, path: Path) -> LabelledPoints:
+    """Give each true point the labels of the nearest point of the study, if one is near."""
+    tree = KDTree(own.points, balanced_tree=False)
+    sample = own.points[own.semantic > 0] if own.semantic.any() else own.points
+    spacing = np.median(tree.query(sample[:: len(sample) // 1000 + 1], k=[5])[0])
+    nearest = tree.query(points, distance_upper_bound=max(REACH * spacing, 1e-4), workers=-1)[1]
+    if np.mean(nearest < len(own.points)) < 0.05:
+        raise InputError(f"{path}: its points lie elsewhere than the visit's. Check its frame, --units and --up.")
+    return LabelledPoints(points, *(np.append(one, 0)[nearest] for one in (own.semantic, own.plant_ids, own.leaf_ids)))
+
+
+def _leaf_labels(cloud: LabelledPoints) -> np.ndarray:
+    return np.where(cloud.leaf_ids > 0, cloud.plant_ids.astype(np.int64) * LEAVES_PER_PLANT + cloud.leaf_ids, 0)
+
+
+def _agreement(
+    true_labels: np.ndarray, found: np.ndarray, own_labels: np.ndarray, own: LabelledPoints, true: LabelledPoints
+) -> Agreement:
+    """An instance on no true point counts against us too, unless it lies beyond the area that was labelled."""
+    ground = own.points[:, :2]
+    within = ((ground >= true.points[:, :2].min(axis=0)) & (ground <= true.points[:, :2].max(axis=0))).all(axis=1)
+    ghosts = np.setdiff1d(own_labels[within & (own_labels > 0)], found)
+    return agreement(true_labels, found, len(ghosts))

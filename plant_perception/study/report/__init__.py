@@ -1,0 +1,59 @@
+"""The report: a folder of HTML and scripts that works offline, straight from the disk."""
+
+import shutil
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment
+
+from plant_perception.errors import InputError
+from plant_perception.io.writing import replacing
+from plant_perception.palette import LEAF_COLOURS, STEM_COLOUR
+from plant_perception.study.exporting import without_collector
+from plant_perception.study.genotypes import compare_genotypes
+from plant_perception.study.reader import Study
+from plant_perception.study.report.overview import curves, review_list, site_map
+from plant_perception.study.report.plants import write_plants
+
+HEADINGS = {
+    "elongation_rate_m_per_day": ("Leaf elongation rate", "mm a day", 1000),
+    "final_length_m": ("Final leaf length", "mm", 1000),
+    "phyllochron_days": ("Phyllochron", "days", 1),
+}
+
+
+def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
+    """Write the report of the study in `folder` into `out`, by default `folder/report`. Return its page."""
+    out = Path(out) if out else Path(folder) / "report"
+    with Study(folder) as study, without_collector():
+        if not study.visits:
+            raise InputError(f"{folder}: the study has no finished visit. Add some with `process`.")
+        sites = list(study.sites())
+        write_plants(study, sites, out / "plants")
+        data = {
+            "sites": [site_map(site, study.layout) for site in sites],
+            "curves": curves(sites),
+            "review": review_list(sites),
+            "colours": [STEM_COLOUR, *LEAF_COLOURS],
+            "folder": str(study.folder.resolve()),
+        }
+        comparisons = compare_genotypes(sites)
+    assets = files(__name__)
+    for source in (files("plotly") / "package_data" / "plotly.min.js", assets / "report.js", assets / "report.css"):
+        with replacing(out / source.name) as path, source.open("rb") as original, path.open("wb") as copy:
+            shutil.copyfileobj(original, copy)
+    template = Environment(autoescape=True).from_string((assets / "page.html").read_text(encoding="utf-8"))
+    page = template.render(
+        title=Path(folder).resolve().name,
+        data=data,
+        headings=HEADINGS,
+        comparisons=comparisons,
+        counts={
+            "site": len(sites),
+            "visit": len(study.visits),
+            "plant": sum(len(site.positions) for site in sites),
+        },
+    )
+    with replacing(out / "index.html") as path:
+        path.write_text(page, encoding="utf-8")
+    return out / "index.html"

@@ -1,0 +1,92 @@
+"""A script for each plant, with its points and leaves on every visit. The page loads one when it is looked at."""
+
+import json
+import re
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plant_perception.study.database import explained
+from plant_perception.study.growth import growth_rows
+from plant_perception.study.points import plant_points
+from plant_perception.study.reader import Study
+from plant_perception.study.records import Record, Site
+from plant_perception.study.sightings import read_identities
+
+POINT_BUDGET = 15_000_000  # in the whole report, at under 6 bytes each
+FEWEST_POINTS, MOST_POINTS = 600, 8000  # of a plant on one visit
+STEPS = 1023  # a point is packed as three coordinates of ten bits
+
+
+def write_plants(study: Study, sites: Sequence[Site], out: Path) -> None:
+    sightings = sum(len(records) for site in sites for records in site.records)
+    budget = int(np.clip(POINT_BUDGET / max(sightings, 1), FEWEST_POINTS, MOST_POINTS))
+    with explained(out):
+        out.mkdir(parents=True, exist_ok=True)
+        for stale in out.glob("*.js"):
+            if re.fullmatch(r"\d+-\d+", stale.stem):
+                stale.unlink()
+        for index, site in enumerate(sites):
+            growth = defaultdict(list)
+            for row in growth_rows(site):
+                growth[row.plant_id].append(row._asdict())
+            for plant_id, visits in _visits(study, site, budget).items():
+                plant = json.dumps({"visits": visits, "growth": growth[plant_id]}, separators=(",", ":"))
+                (out / f"{index}-{plant_id}.js").write_text(f"plantLoaded({index},{plant_id},{plant});\n")
+
+
+def _visits(study: Study, site: Site, budget: int) -> dict[int, list[dict[str, Any]]]:
+    plants = defaultdict(list)
+    for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
+        by_row, identities = {record.row: record for record in records}, read_identities(study.connection, visit)
+        for row, points, organs in plant_points(study.connection, visit):
+            record = by_row[row]
+            leaf_ids = np.array([0, *(link.id for link in identities[row].leaves)])
+            # Turned into the frame in which the plant's visits agree, so that a leaf stays put from one to the next.
+            cloud = _packed(points @ record.identity.pose[:3, :3].T, leaf_ids[organs], record, budget)
+            plants[record.plant.plant_id].append({"number": number, "leaves": _leaves(record), **cloud})
+    return plants
+
+
+def _leaves(record: Record) -> dict[int, dict[str, Any]]:
+    return {
+        leaf.leaf_id: {
+            "rank": leaf.rank,
+            "length_m": _rounded(leaf.length_m, leaf.length_sd_m),
+            "width_m": _rounded(leaf.width_m, leaf.width_sd_m),
+            "area_m2": _rounded(leaf.area_m2, leaf.area_sd_m2),
+            "confidence": round(leaf.match_confidence, 2),
+            "flags": leaf.flags,
+        }
+        for leaf in record.leaves
+    }
+
+
+def _rounded(*values: float | None) -> list[float | None]:
+    return [None if value is None else float(f"{value:.4g}") for value in values]
+
+
+def _packed(points: np.ndarray, leaf_ids: np.ndarray, record: Record, budget: int) -> dict[str, Any]:
+    """Return a sample of the points, sorted by leaf_id, with the count of each. Excluded leaves are left out."""
+    order = np.argsort(leaf_ids, kind="stable")
+    shown = {0, *(leaf.leaf_id for leaf in record.leaves)}
+    ids, starts, counts = np.unique(leaf_ids[order], return_index=True, return_counts=True)
+    runs, samples = [], [np.empty(0, int)]
+    for leaf_id, start, count in zip(ids.tolist(), starts.tolist(), counts.tolist(), strict=True):
+        if leaf_id in shown:
+            taken = min(count, max(budget * count // len(points), 20))
+            runs.append((leaf_id, taken))
+            samples.append(order[start + np.arange(taken) * count // taken])
+    points = points[np.concatenate(samples)]
+    low, high = points.min(axis=0, initial=0), points.max(axis=0, initial=1e-6)
+    x, y, z = np.round((points - low) / (high - low) * STEPS).astype("<u4").T
+    return {
+        "low": low.tolist(),
+        "high": high.tolist(),
+        "runs": runs,
+        "points": b64encode((x | y << 10 | z << 20).tobytes()).decode(),
+    }
