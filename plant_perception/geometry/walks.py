@@ -20,7 +20,7 @@ class Walks:
 
 
 def walk(points: np.ndarray, start: int, reach: float) -> Walks:
-    """Walk from one point to all others. A step longer than `reach` is a jump, taken only where nothing else leads on."""
+    """Walk from one point to all others. A step longer than `reach` is a jump, taken only if none else leads on."""
     points = np.ascontiguousarray(points, np.float32)
     lengths, near = nearest(points, points, NEIGHBOURS + 1)
     return Walks(*_walk(points, lengths, near, start, float(reach)))

@@ -4,16 +4,18 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from plant_perception.geometry.polylines import points_along, unit
 from plant_perception.model import STEM, Fork, Placement, PlantCloud, Skeleton
-from plant_perception.skeleton.branching import Axis, split_axes
+from plant_perception.skeleton.branching import UP, Axis, split_axes
 from plant_perception.skeleton.tree import root_distances
 
-NEAR_FORK = (2.0, 12.0)  # the stretch of an axis that gives its direction at a fork, in radii of the stem
-LEAF_BASE = 0.25  # the share of a leaf that gives its direction at the stem
-CROTCH_RADII = 1.0
-UP = np.array([0.0, 0.0, 1.0])
+NEAR_FORK = 1.3  # how far an angle is followed, in geometric means of the stem's radius and length
+LEAF_BASE = 0.25  # the share of a blade that gives its direction at the stem
+CROWDED = 8.0  # radii of stem within which the order of two leaves is told by their angles
+PARTED = 2.0  # radii between two centre lines at their crotch
+SHARES = np.linspace(0, 1, 24)
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,14 @@ def describe(plant: PlantCloud, skeleton: Skeleton) -> Architecture:
     axes, distances = split_axes(skeleton), root_distances(skeleton)
     stem_radii = skeleton.radii[skeleton.organs == STEM]
     radius = float(np.median(stem_radii)) if len(stem_radii) else 0.0
+    reach = max(NEAR_FORK * math.sqrt(radius * distances[skeleton.organs == STEM].max(initial=0)), 2 * radius)
     forks, last_fork = [], {}
     for axis in axes[1:]:
         joint = int(skeleton.parents[axis.nodes[0]])
         start = max(skeleton.parents[axes[axis.parent].nodes[0]], 0)
         internode = float(distances[joint] - distances[last_fork.get(axis.parent, start)])
         last_fork[axis.parent] = joint
-        crotch, angle = _parting(skeleton, distances, axis, axes[axis.parent], radius)
+        crotch, angle = _parting(skeleton, distances, axis, axes[axis.parent], radius, reach)
         length = float(distances[axis.nodes[-1]] - distances[joint])
         forks.append(Fork(axis.nodes[0], crotch, angle, length, internode, tip=axis.nodes[-1]))
     placements = _placements(plant, skeleton, distances, axes, forks)
@@ -41,33 +44,34 @@ def describe(plant: PlantCloud, skeleton: Skeleton) -> Architecture:
 
 
 def _parting(
-    skeleton: Skeleton, distances: np.ndarray, axis: Axis, parent: Axis, radius: float
+    skeleton: Skeleton, distances: np.ndarray, axis: Axis, parent: Axis, radius: float, reach: float
 ) -> tuple[np.ndarray, float | None]:
     """Return the crotch between an axis and its parent, and their angle."""
     joint = skeleton.parents[axis.nodes[0]]
-    near = np.linspace(*NEAR_FORK, 6) * radius
-    length = distances[axis.nodes[-1]] - distances[joint]
-    if skeleton.organs[axis.nodes[0]] != STEM:
-        start = distances[axis.nodes[0]] - distances[joint]
-        along = start + np.linspace(0, LEAF_BASE * (length - start), 6)
-    else:
-        along = near * min(1.0, length / max(near[-1], 1e-9))
-    outward = _direction(points_along(skeleton.nodes[[joint, *axis.nodes]], along))
+    length, is_leaf = distances[axis.nodes[-1]] - distances[joint], skeleton.organs[axis.nodes[0]] != STEM
+    curve, parent_curve = skeleton.nodes[[joint, *axis.nodes]], skeleton.nodes[parent.nodes]
+    start, end = distances[[joint, parent.nodes[-1]]] - distances[parent.nodes[0]]
+    branch = points_along(curve, SHARES * min(reach, length))
+    apart = cdist(branch, beside := points_along(parent_curve, start + SHARES * reach))
+    parted = (apart.min(axis=1) > PARTED * radius).argmax()
+    crotch = ((branch[parted] + beside[apart[parted].argmin()]) / 2).astype(np.float32)
+
+    if is_leaf:
+        stalk = distances[axis.nodes[0]] - distances[joint]
+        branch = points_along(curve, stalk + SHARES * LEAF_BASE * (length - stalk))
     # Where the parent ends at the fork or soon after, its last stretch stands for its onward course.
-    first, last = distances[parent.nodes[0]], distances[parent.nodes[-1]]
-    along = distances[joint] - first + near - max(distances[joint] + near[-1] - last, 0)
-    onward = _direction(points_along(skeleton.nodes[parent.nodes], along))
-    onward = onward if onward.any() else UP
+    outward, onward = (
+        _direction(branch),
+        _direction(points_along(parent_curve, min(start, end - reach) + SHARES * reach)),
+    )
     if not outward.any():
-        return skeleton.nodes[joint], None
-    angle = math.acos(min(max(outward @ onward, -1), 1))
-    rise = CROTCH_RADII * radius / math.sin(max(angle, 0.35) / 2)  # where two tubes that cross at the joint part
-    return (skeleton.nodes[joint] + rise * unit(outward + onward)).astype(np.float32), math.degrees(angle)
+        return crotch, None
+    return crotch, math.degrees(math.acos(min(max(outward @ (onward if onward.any() else UP), -1), 1)))
 
 
 def _direction(samples: np.ndarray) -> np.ndarray:
-    """Return the direction of the line that fits evenly spaced points."""
-    return unit((np.arange(len(samples)) - (len(samples) - 1) / 2) @ (samples - samples[0]))
+    """Return the direction of the line that fits points at the SHARES of a stretch."""
+    return unit((SHARES - 0.5) @ (samples - samples[0]))
 
 
 def _placements(
@@ -77,8 +81,10 @@ def _placements(
     for index, axis in enumerate(axes):
         axis_of[axis.nodes] = index
     courses = [_course(plant, skeleton, distances, number) for number in range(1, plant.leaf_count + 1)]
-    ways = [_way_to(node, skeleton, distances, axes, axis_of) for node, _, _ in courses]
-    order = sorted(range(len(ways)), key=ways.__getitem__)
+    ways = [_turns(node, axes, axis_of) for node, _, _ in courses]
+    seniority = {index: _seniority(skeleton, distances, axes[index]) for way in ways for index in way}
+    keys = [[*map(seniority.get, way), distances[node]] for way, (node, _, _) in zip(ways, courses, strict=True)]
+    order = sorted(range(len(keys)), key=keys.__getitem__)
     placements = []
     for rank, way, (node, base, tip) in zip(np.argsort(order).tolist(), ways, courses, strict=True):
         index = axis_of[node] if skeleton.organs[node] != STEM else 0
@@ -90,7 +96,9 @@ def _placements(
         x, y, z = (tip - base).tolist()
         inclination = math.degrees(math.atan2(z, math.hypot(x, y))) if x or y or z else None
         azimuth = math.degrees(math.atan2(y, x)) % 360 if x or y else None
-        placements.append(Placement(base, rank + 1, petiole, inclination, angle, azimuth, way[0], way[-1] - way[0]))
+        along = float(distances[skeleton.parents[axes[way[0]].nodes[0]] if way else node])
+        off = float(distances[node]) - along
+        placements.append(Placement(base, rank + 1, petiole, inclination, angle, azimuth, along, off))
     return tuple(placements)
 
 
@@ -112,10 +120,18 @@ def _course(
     return node, base, points[np.linalg.norm(points - base, axis=1).argmax()]
 
 
-def _way_to(node: int, skeleton: Skeleton, distances: np.ndarray, axes: list[Axis], axis_of: np.ndarray) -> list[float]:
-    """Return the distances from the root at which the way to a node changes axis; they sort leaves by rank."""
-    way, index = [float(distances[node])], axis_of[node]
-    while index:
-        way.append(float(distances[skeleton.parents[axes[index].nodes[0]]]))
-        index = axes[index].parent
-    return way[::-1]
+def _turns(node: int, axes: list[Axis], axis_of: np.ndarray) -> list[int]:
+    """Return the side axes on the way from the main stem to a node."""
+    turns = [int(axis_of[node])]
+    while turns[-1]:
+        turns.append(axes[turns[-1]].parent)
+    return turns[-2::-1]
+
+
+def _seniority(skeleton: Skeleton, distances: np.ndarray, axis: Axis) -> float:
+    """Return where an axis leaves its parent, and more if it is steep, as the younger of crowded leaves are."""
+    joint = skeleton.parents[axis.nodes[0]]
+    stem_nodes = [node for node in axis.nodes if skeleton.organs[node] == STEM]
+    ahead = stem_nodes[-1] if len(stem_nodes) > 2 else axis.nodes[len(axis.nodes) // 2]
+    steepness = unit(skeleton.nodes[ahead] - skeleton.nodes[joint])[2]
+    return float(distances[joint] + CROWDED * skeleton.radii[joint] * steepness)

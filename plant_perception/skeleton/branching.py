@@ -6,10 +6,14 @@ import numpy as np
 
 from plant_perception.geometry.polylines import unit
 from plant_perception.model import STEM, Skeleton
-from plant_perception.skeleton.tree import children_of, edge_lengths, sum_to_tips
+from plant_perception.skeleton.tree import children_of, edge_lengths, path_to, sum_to_tips
 
-LOOK = 5  # nodes over which a direction is taken
-PETIOLE_TURN = np.cos(np.radians(25))  # a last stalk that turns more than this is not the main stem
+LOOK = 8  # nodes over which a direction is taken
+UP = np.array([0.0, 0.0, 1.0])
+# A stalk that turns further from the main stem's course, and from the vertical, belongs to its leaf or leaflets.
+PETIOLE_TURN, RACHIS_TURN = np.cos(np.radians([20, 35]))
+MOST_LEAFLETS = 9
+PETIOLE_GIRTH = 0.7  # so does a stalk to one leaf that is this much thinner than the stem
 
 
 @dataclass(frozen=True)
@@ -24,23 +28,36 @@ def split_axes(skeleton: Skeleton) -> list[Axis]:
     children, is_stem = children_of(parents), (skeleton.organs == STEM).tolist()
     carried = sum_to_tips(edge_lengths(nodes, parents), parents).tolist()
 
-    def ahead(node: int, steps: int) -> int:
-        while steps and children[node]:
-            node, steps = max(children[node], key=carried.__getitem__), steps - 1
-        return node
+    leaf_starts = (skeleton.organs != STEM) & (skeleton.organs[parents] == STEM)
+    leaves = sum_to_tips(leaf_starts.astype(int), parents).tolist()
+    ends = list(range(len(parents)))  # where the strongest stem from each node ends
+    for node in reversed(ends):
+        if stems := [child for child in children[node] if is_stem[child]]:
+            ends[node] = ends[max(stems, key=carried.__getitem__)]
 
-    def straightness(node: int, child: int) -> float:
+    def incoming(node: int) -> np.ndarray:
         behind = node
         for _ in range(LOOK):
             behind = max(parents[behind], 0)
-        incoming = nodes[node] - nodes[behind] if node else np.array([0, 0, 1.0])
-        return float(unit(incoming) @ unit(nodes[ahead(child, LOOK)] - nodes[node]))
+        return unit(nodes[node] - nodes[behind]) if node else UP
 
-    def is_petiole(node: int, child: int) -> bool:
-        end = child
-        while is_stem[end] and len(children[end]) == 1:
-            end = children[end][0]
-        return not is_stem[end] and straightness(node, child) < PETIOLE_TURN
+    def merit(node: int, child: int) -> float:
+        ahead = child
+        for _ in range(LOOK):
+            ahead = max(children[ahead], key=carried.__getitem__, default=ahead)
+        course = unit(nodes[[ahead, ends[child]]] - nodes[node]).mean(axis=0)
+        return float(course @ incoming(node) + 0.25 * np.log(carried[child] + 1e-9))
+
+    def is_stalk(node: int, child: int) -> bool:
+        if not leaves[child] or ends[child] == child:
+            return False
+        course = unit(nodes[ends[child]] - nodes[node])
+        straightness = max(course @ unit(nodes[node]), course[2])
+        if leaves[child] > 1:
+            return leaves[child] <= MOST_LEAFLETS and straightness < RACHIS_TURN
+        path = path_to(ends[child], parents.tolist())
+        below, above = np.split(skeleton.radii[path], [path.index(child)])
+        return straightness < PETIOLE_TURN or np.median(above) < PETIOLE_GIRTH * np.median(below)
 
     def heir(node: int, main: bool) -> int | None:
         """Return the child that carries the axis on: a stem before a leaf, and the straightest and strongest."""
@@ -48,10 +65,10 @@ def split_axes(skeleton: Skeleton) -> list[Axis]:
         if not main:
             options = options or children[node]
         elif len(children[node]) > 1:
-            options = [child for child in options if not is_petiole(node, child)]
+            options = [child for child in options if not is_stalk(node, child)]
         if len(options) < 2:
             return options[0] if options else None
-        return max(options, key=lambda child: straightness(node, child) + 0.25 * np.log(carried[child] + 1e-9))
+        return max(options, key=lambda child: merit(node, child))
 
     axes = [Axis([0], -1)]
     for index, axis in enumerate(axes):

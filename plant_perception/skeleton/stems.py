@@ -3,24 +3,27 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import connected_components
+from numba import njit
+from scipy.spatial.distance import cdist
 
-from plant_perception.geometry.groups import group_argmin, group_means
+from plant_perception.geometry.groups import group_means
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.polylines import arc_lengths, evenly, points_along, unit
-from plant_perception.geometry.voxels import resample
+from plant_perception.geometry.voxels import resample, voxelise
 from plant_perception.geometry.walks import Walks, walk
-from plant_perception.skeleton.tree import longest_paths
+from plant_perception.skeleton.tree import longest_paths, sum_from_root, sum_to_tips
 
-VOXELS = 1500
-REACH = 2.5  # voxels; a longer step is a jump over a gap
-STEP = 2.5  # voxels between nodes
-SPUR_RADII = 4.0  # a branch must stand this far clear of the rest, in radii of the stem
-SPUR_SHARE = 0.03  # and this far, as a share of the longest axis
-SPUR_VOXELS = 8  # and hold this many voxels
-JOINT = 3.0  # radii from its parent, within which a branch can't be told from it
-LEAD = 8.0  # radii of a branch that show where it comes from
+VOXELS = 3000  # at most; about one for every two points
+REACH = 2.2  # voxels; a longer step is a jump over a gap
+THICK = 1.6  # voxels in a radius, beyond which larger voxels do better
+STEP = 1.7  # voxels between nodes
+SPUR_RADII = 4.5  # a branch must stand this far clear of the rest, in radii of the stem
+SPUR_SHARE = 0.028  # and this far, or be twice as long, as a share of the longest axis
+SPUR_VOXELS = 15  # and hold this many voxels
+PETIOLE_RADII = 2.0  # unless it ends at a leaf; then this many radii clear are enough
+JOINT = 2.3  # radii from its parent, within which a branch can't be told from it
+LEAD = 9.0  # radii of a branch that show where it comes from
+BACK = 0.17  # what a step back along that line costs, against a step aside
 
 
 @dataclass(frozen=True)
@@ -30,51 +33,94 @@ class Stems:
     radii: np.ndarray  # (M,)
 
 
+BARE_ROOT = Stems(np.zeros((1, 3)), np.array([-1]), np.zeros(1))
+
+
 def trace_stems(points: np.ndarray, contacts: np.ndarray) -> Stems:
     """Trace a tree from the origin through stem points. A short branch is kept if it leads to a leaf's contact."""
     if len(points) < SPUR_VOXELS:
-        return Stems(np.zeros((1, 3)), np.array([-1]), np.zeros(1))
-    voxels, _, size = resample(points, min(VOXELS, max(len(points) // 3, 200)))
+        return BARE_ROOT
+    voxels, _, size = resample(points, min(VOXELS, max(len(points) // 2, 200)))
+    return _trace(voxels, size, contacts)
+
+
+def _trace(voxels: np.ndarray, size: float, contacts: np.ndarray, may_coarsen: bool = True) -> Stems:
     voxels = np.vstack([np.zeros((1, 3), voxels.dtype), voxels])
-    step = STEP * size
-    rings, parents = _rings(walk(voxels, 0, REACH * size), step)
-    centres = group_means(voxels, rings)
-    counts = np.bincount(rings)
-    spreads = np.sqrt(np.bincount(rings, ((voxels - centres[rings]) ** 2).sum(axis=1)) / counts)
-    radius = float(np.sqrt(max(np.median(spreads[rings]) ** 2 - step**2 / 12, size**2 / 4)))
+    rings, parents, gaps = _rings(walk(voxels, 0, REACH * size), STEP * size)
+    # Beyond a gap that is wider than they would reach if laid end to end, voxels are strays.
+    cut = gaps > size * np.maximum(sum_to_tips(np.bincount(rings), parents), REACH)
+    kept = sum_from_root(cut.astype(int), parents) == 0
+    if kept.sum() < 2:
+        return BARE_ROOT
+    renumbered = np.cumsum(kept) - 1
+    voxels, rings = voxels[kept[rings]], renumbered[rings[kept[rings]]]
+    parents = np.append(-1, renumbered[parents[kept][1:]])
+
+    centres, counts = group_means(voxels, rings), np.bincount(rings)
+    spreads = np.bincount(rings, ((voxels - centres[rings]) ** 2).sum(axis=1)) / counts
+    radius = float(np.sqrt(max(np.median(spreads[rings]) - (STEP * size) ** 2 / 12, size**2 / 4)))
+    if may_coarsen and radius > THICK * size:  # narrow rings break up on a thick stem
+        return _trace(voxelise(voxels[1:], radius / 1.1)[0], radius / 1.1, contacts, may_coarsen=False)
     paths = _without_spurs(centres, parents, counts, radius, contacts)
-    return _centred(*_joined(centres, parents, counts, paths, radius, step), voxels, radius)
+    return _centred(*_joined(centres, parents, counts, paths, radius, max(STEP * size, radius)), voxels, radius)
 
 
-def _rings(walks: Walks, step: float) -> tuple[np.ndarray, np.ndarray]:
-    """Cut the surface into connected rings of equal walking distance. Returns each voxel's ring and each ring's parent."""
-    levels = np.ceil(walks.distances / step).astype(int)
-    inner = np.flatnonzero(walks.previous >= 0)
-    tails, heads = np.concatenate([walks.edges, np.column_stack([inner, walks.previous[inner]])]).T
-    same = levels[tails] == levels[heads]
-    graph = csr_matrix((np.ones(same.sum()), (tails[same], heads[same])), shape=(len(levels), len(levels)))
-    rings = connected_components(graph, directed=False)[1]
-    entries = group_argmin(walks.distances, rings)
-    order = np.argsort(walks.distances[entries], kind="stable")
-    rings = np.argsort(order)[rings]
-    return rings, np.append(-1, rings[walks.previous[entries[order[1:]]]])
+def _rings(walks: Walks, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cut the surface into connected rings of equal walking distance.
+
+    Returns each voxel's ring, and for each ring its parent and the length of the step that enters it.
+    """
+    rings, entries = _number_rings(np.ceil(walks.distances / step), walks.edges, walks.previous, walks.order)
+    before = np.maximum(walks.previous[entries], 0)
+    return rings, np.append(-1, rings[before[1:]]), walks.distances[entries] - walks.distances[before]
+
+
+@njit(cache=True, nogil=True)
+def _number_rings(
+    levels: np.ndarray, edges: np.ndarray, previous: np.ndarray, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Join neighbours of one level by union-find. Returns each voxel's ring, and each ring's first voxel in `order`."""
+    heads = np.arange(len(levels))
+    for voxel in order[1:]:
+        if levels[voxel] == levels[previous[voxel]]:
+            heads[voxel] = heads[previous[voxel]]
+    for edge in range(len(edges)):
+        if levels[edges[edge, 0]] == levels[edges[edge, 1]]:
+            heads[_head(heads, edges[edge, 0])] = _head(heads, edges[edge, 1])
+    rings, entries, count = np.full(len(levels), -1), np.empty(len(levels), np.int64), 0
+    for voxel in order:
+        head = _head(heads, voxel)
+        if rings[head] < 0:
+            rings[head], entries[count] = count, voxel
+            count += 1
+        rings[voxel] = rings[head]
+    return rings, entries[:count]
+
+
+@njit(cache=True, nogil=True)
+def _head(heads: np.ndarray, voxel: int) -> int:
+    while heads[voxel] != voxel:
+        heads[voxel] = heads[heads[voxel]]
+        voxel = heads[voxel]
+    return voxel
 
 
 def _without_spurs(
     centres: np.ndarray, parents: np.ndarray, counts: np.ndarray, radius: float, contacts: np.ndarray
 ) -> list[list[int]]:
     paths = longest_paths(centres, parents)
-    clearance = max(SPUR_RADII * radius, SPUR_SHARE * arc_lengths(centres[paths[0]])[-1])
+    shortest = SPUR_SHARE * arc_lengths(centres[paths[0]])[-1]
     bears_leaf = np.zeros(len(centres), bool)
     bears_leaf[nearest(centres, contacts, 1)[1]] = True
-    kept, taken = [paths[0]], np.zeros(len(centres), bool)
+    kept, taken, sizes = [paths[0]], np.zeros(len(centres), bool), counts.tolist()
     taken[paths[0]] = True
     for path in paths[1:]:
-        petiole = bears_leaf[path[-2:]].any()
-        if not taken[parents[path[0]]] or counts[path].sum() < (2 if petiole else SPUR_VOXELS):
+        petiole = len(path) > 1 and (bears_leaf[path[-1]] or bears_leaf[path[-2]])
+        if not taken[parents[path[0]]] or not (petiole or sum(sizes[ring] for ring in path) >= SPUR_VOXELS):
             continue
-        clear = np.linalg.norm(centres[path][:, None] - centres[taken], axis=2).min(axis=1).max()
-        if clear > (JOINT * radius if petiole else clearance):
+        clear = cdist(centres[path], centres[taken]).min(axis=1).max()
+        long = max(clear, np.linalg.norm(centres[path[-1]] - centres[path[0]]) / 2) > shortest
+        if (petiole and clear > PETIOLE_RADII * radius) or (long and clear > SPUR_RADII * radius):
             kept.append(path)
             taken[path] = True
     return kept
@@ -107,7 +153,7 @@ def _smoothed(curve: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _led_back(curve: np.ndarray, nodes: np.ndarray, parting: np.ndarray, radius: float) -> tuple[np.ndarray, int]:
     """Return the part of a branch that is clear of the tree's nodes, and the node that it points back at."""
-    clear = np.linalg.norm(curve[:, None] - nodes, axis=2).min(axis=1) > JOINT * radius
+    clear = cdist(curve, nodes).min(axis=1) > JOINT * radius
     curve = curve[min(int(clear.argmax()), max(len(curve) - 2, 0)) :]
     if len(curve) < 2:
         return curve, int(np.linalg.norm(nodes - parting, axis=1).argmin())
@@ -116,7 +162,7 @@ def _led_back(curve: np.ndarray, nodes: np.ndarray, parting: np.ndarray, radius:
     offsets = curve[0] - nodes
     behind = np.maximum(offsets @ direction, 0)
     beside = np.linalg.norm(offsets - behind[:, None] * direction, axis=1)
-    return curve, int((beside + 0.15 * behind).argmin())
+    return curve, int((beside + BACK * behind).argmin())
 
 
 def _centred(nodes: np.ndarray, parents: np.ndarray, voxels: np.ndarray, radius: float) -> Stems:

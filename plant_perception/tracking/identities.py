@@ -1,19 +1,20 @@
 """Who one plant's leaves and branches are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from operator import attrgetter
 
 import numpy as np
 
 from plant_perception.config import Settings
-from plant_perception.model import NEW, Link, Plant, Sighting
-from plant_perception.tracking.matching import weigh
-from plant_perception.tracking.organs import branches_of, leaves_of, tracks_of
-from plant_perception.tracking.poses import guess_rotations
-from plant_perception.tracking.transport import decide
+from plant_perception.model import NEW, STEM, Link, Plant, Sighting
+from plant_perception.tracking.graphs import Graph, match_graphs
+from plant_perception.tracking.leaves import load_weights, match
+from plant_perception.tracking.organs import Organs, Tracks, View, branches_of, leaves_of, tracks_of
+from plant_perception.tracking.poses import rough_scores, turn_of
+from plant_perception.tracking.transport import decide, soft_plans
 
 Links = tuple[Link, ...]
+SAME_LEAVES, OTHER_LEAVES = 5.0, -5.0  # log odds of two branches that carry just the same leaves, or none the same
 
 
 def all_new(count: int, confidence: float = 1.0) -> Links:
@@ -24,20 +25,87 @@ def link_organs(
     sightings: Sequence[Sighting], plant: Plant, time: datetime, settings: Settings
 ) -> tuple[Links, Links, np.ndarray]:
     """Link the leaves and branches, given sightings nearest first. Also returns the rotation onto the nearest."""
-    rotation = None if settings.single_plant else np.eye(3)
-    links = []
-    for organs_of, kind in ((leaves_of, "leaves"), (branches_of, "branches")):
-        tracks, organs = tracks_of(sightings, time, organs_of, attrgetter(kind)), organs_of(plant)
-        if not len(tracks.ids) or not len(organs):
-            links.append(all_new(len(organs)))
-            continue
-        plan, rotation = weigh(
-            tracks, organs, guess_rotations(tracks.last, organs) if rotation is None else rotation[None]
+    leaves, branches, rotation = all_new(len(plant.leaves)), all_new(len(plant.forks)), np.eye(3)
+    tracks = _tracks(sightings, time, leaves_of, [sighting.identity.leaves for sighting in sightings])
+    if leafy := bool(len(tracks.ids) and leaves):
+        if settings.matcher == "transport":
+            plan, rotation = _learned(tracks, leaves_of(plant), settings)
+        else:
+            plan = _voted(tracks.ids, sightings[0], plant, settings)
+            rotation = turn_of(tracks.last, leaves_of(plant), plan) if settings.single_plant else rotation
+        leaves = _links(tracks.ids, plan)
+
+    tracks = _tracks(sightings, time, branches_of, [sighting.identity.branches for sighting in sightings])
+    if len(tracks.ids) and branches:
+        if leafy:
+            shapes = rough_scores(tracks.last, branches_of(plant), rotation[None])
+            plan = soft_plans(0.6 * shapes + _kinship(tracks.ids, sightings, plant, leaves))[0][0]
+        else:
+            plan, rotation = _learned(tracks, branches_of(plant), settings)
+        branches = _links(tracks.ids, plan)
+    return leaves, branches, rotation
+
+
+def _tracks(
+    sightings: Sequence[Sighting], time: datetime, organs_of: Callable[[Plant], Organs], links: Sequence[Links]
+) -> Tracks:
+    views = [
+        View(
+            organs_of(sighting.plant),
+            np.array([link.id for link in own], int),
+            sighting.identity.pose[:3, :3],
+            (time - sighting.time).total_seconds() / 86400,
         )
-        links.append(_links(tracks.ids, plan))
-    return links[0], links[1], np.eye(3) if rotation is None else rotation
+        for sighting, own in zip(sightings, links, strict=True)
+    ]
+    return tracks_of(views)
 
 
 def _links(ids: np.ndarray, plan: np.ndarray) -> Links:
     chosen, confidences = decide(plan)
     return tuple(map(Link, np.append(ids, NEW)[chosen].tolist(), confidences.tolist()))
+
+
+def _learned(tracks: Tracks, organs: Organs, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+    belief = match(tracks, organs, settings.single_plant, load_weights(settings.tracker))
+    return belief.plan, belief.rotation
+
+
+def _voted(ids: np.ndarray, sighting: Sighting, plant: Plant, settings: Settings) -> np.ndarray:
+    """Return a plan of leaves in which each matched pair of skeleton nodes has a vote."""
+    earlier, later = sighting.plant.skeleton, plant.skeleton
+    first, second = match_graphs(Graph.of(earlier), Graph.of(later), settings.matcher).pairs.T
+    votes = np.zeros((len(sighting.plant.leaves) + 1, len(plant.leaves) + 1))
+    np.add.at(votes, (earlier.organs[first], later.organs[second]), 1)
+    votes = (ids[:, None] == [link.id for link in sighting.identity.leaves]) @ votes[1:, 1:]
+    return votes / (votes.sum(axis=0) + 0.5)
+
+
+def _kinship(ids: np.ndarray, sightings: Sequence[Sighting], plant: Plant, leaves: Links) -> np.ndarray:
+    """Return the log odds of each known and each seen branch, from the leaves that they carry."""
+    known: dict[int, set[int]] = {}
+    for sighting in reversed(sightings):
+        carried = _carried(sighting.plant, sighting.identity.leaves)
+        known.update(zip((link.id for link in sighting.identity.branches), carried, strict=True))
+    present = {link.id for link in leaves}
+    scores = np.zeros((len(ids), len(plant.forks)))
+    for column, new in enumerate(_carried(plant, leaves)):
+        for row, old in enumerate(known[branch_id] for branch_id in ids.tolist()):
+            if old and new:
+                shared = len(old & new) / max(len((old & present | new) - {NEW}), 1)
+                scores[row, column] = OTHER_LEAVES + (SAME_LEAVES - OTHER_LEAVES) * shared**0.5
+            elif old or new:
+                scores[row, column] = OTHER_LEAVES / 4
+    return scores
+
+
+def _carried(plant: Plant, leaves: Links) -> list[set[int]]:
+    """Return the ids of the leaves on each fork's branch."""
+    parents, organs = plant.skeleton.parents.tolist(), plant.skeleton.organs
+    carried: dict[int, set[int]] = {fork.node: set() for fork in plant.forks}
+    for number, node in zip(*(column.tolist() for column in np.unique(organs, return_index=True)), strict=True):
+        while number != STEM and node > 0:
+            if node in carried:
+                carried[node].add(leaves[number - 1].id)
+            node = parents[node]
+    return [carried[fork.node] for fork in plant.forks]

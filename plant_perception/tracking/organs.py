@@ -1,16 +1,18 @@
 """A plant's leaves or branches as arrays, and what its history says of each."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
 from plant_perception.geometry.polylines import evenly
-from plant_perception.model import NEW, Identity, Link, Plant, Sighting
+from plant_perception.model import NEW, Plant, Sighting
 from plant_perception.skeleton.tree import path_to, root_distances
 
 CURVE_POINTS = 5
+STILL = 1 + 2 * np.cos(np.radians(20))  # the trace of a rotation too small to count as a turn
 SMALLEST = 1e-4  # m
 
 
@@ -26,6 +28,19 @@ class Organs:
     def __getitem__(self, rows: np.ndarray) -> "Organs":
         return Organs(self.curves[rows], self.sizes[rows], self.ways[rows])
 
+    def turned(self, rotation: np.ndarray) -> "Organs":
+        return Organs(self.curves @ rotation.T, self.sizes, self.ways)
+
+
+@dataclass(frozen=True)
+class View:
+    """The leaves or the branches of one sighting."""
+
+    organs: Organs
+    ids: np.ndarray  # (N,)
+    rotation: np.ndarray  # to the frame in which the plant's visits agree
+    days: float  # from then until now
+
 
 @dataclass(frozen=True)
 class Tracks:
@@ -38,8 +53,9 @@ class Tracks:
     days_before: np.ndarray  # (N,) from `before` until `last`
     seen: np.ndarray  # (N,) how many sightings hold it
     missed: np.ndarray  # (N,) how many sightings nearer than `last` lack it
-    usual_sizes: np.ndarray  # (N, 3) the greatest of all sightings
-    turned: np.ndarray  # (2,) how often the plant was turned between its sightings, and how often not
+    mean_sizes: np.ndarray  # (N, 3) over all sightings
+    turned: int  # how often the plant was turned between its sightings
+    still: int  # and how often not
 
 
 def leaves_of(plant: Plant) -> Organs:
@@ -67,36 +83,35 @@ def nearest_first(sightings: Sequence[Sighting], time: datetime) -> list[Sightin
     return sorted(sightings, key=lambda sighting: abs(sighting.time - time))
 
 
-def tracks_of(
-    sightings: Sequence[Sighting],
-    time: datetime,
-    organs_of: Callable[[Plant], Organs],
-    links_of: Callable[[Identity], Sequence[Link]],
-) -> Tracks:
-    """Gather the organs of `sightings`, which come nearest first."""
-    ids = [np.array([link.id for link in links_of(sighting.identity)], int) for sighting in sightings]
-    turns = [sightings[0].identity.pose[:3, :3].T @ sighting.identity.pose[:3, :3] for sighting in sightings]
+def tracks_of(views: Sequence[View]) -> Tracks:
+    """Gather the organs of a plant's views, which come nearest first."""
     parts: list[Organs] = []
-    for index, (sighting, turn) in enumerate(zip(sightings, turns, strict=True)):
-        organs = organs_of(sighting.plant)
-        curves, ways = organs.curves @ turn.T, organs.ways
-        if index:  # carry it along with the organs that it shares with the nearer sighting, as the stem grows
-            there, here = np.nonzero(ids[index - 1][:, None] == ids[index])
+    for index, view in enumerate(views):
+        organs = view.organs.turned(views[0].rotation.T @ view.rotation)
+        if index:  # carry it along with the organs that it shares with the nearer view, as the stem grows
+            there, here = np.nonzero((views[index - 1].ids[:, None] == view.ids) & (view.ids != NEW))
             if len(here):
-                curves = curves + (parts[-1].curves[there, 0] - curves[here, 0]).mean(axis=0)
-                ways = ways + np.array([(parts[-1].ways[there, 0] - ways[here, 0]).mean(), 0])
-        parts.append(replace(organs, curves=curves, ways=ways))
+                shift = (parts[-1].curves[there, 0] - organs.curves[here, 0]).mean(axis=0)
+                rise = np.array([(parts[-1].ways[there, 0] - organs.ways[here, 0]).mean(), 0])
+                organs = Organs(organs.curves + shift, organs.sizes, organs.ways + rise)
+        parts.append(organs)
     every = Organs(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Organs)))
-    every_id, steps = np.concatenate(ids), np.repeat(np.arange(len(ids)), [len(part) for part in ids])
-    known = np.setdiff1d(every_id, [NEW])
-    holds = known[:, None] == every_id
-    counted = holds.cumsum(axis=1)
-    seen = holds.sum(axis=1)
+    ids, steps = np.concatenate([view.ids for view in views]), np.repeat(range(len(views)), list(map(len, parts)))
+    known = np.unique(ids[ids != NEW])
+    holds = known[:, None] == ids
+    counted, seen = holds.cumsum(axis=1), holds.sum(axis=1)
     last, before = (counted < 1).sum(axis=1), (counted < np.minimum(seen, 2)[:, None]).sum(axis=1)
-    days = np.array([(time - sighting.time).total_seconds() / 86400 for sighting in sightings])[steps]
-    usual = np.where(holds[:, :, None], every.sizes, -np.inf).max(axis=1, initial=-np.inf)
-    still = sum(float((turns[index] * turns[index - 1]).sum()) > 2.9 for index in range(1, len(turns)))
-    turned = np.array([len(turns) - 1 - still, still])
+    days = np.array([view.days for view in views])[steps]
+    still = sum(float((one.rotation * other.rotation).sum()) > STILL for one, other in pairwise(views))
     return Tracks(
-        known, every[last], every[before], days[last], days[before] - days[last], seen, steps[last], usual, turned
+        ids=known,
+        last=every[last],
+        before=every[before],
+        days=days[last],
+        days_before=days[before] - days[last],
+        seen=seen,
+        missed=steps[last],
+        mean_sizes=holds @ every.sizes / np.maximum(seen, 1)[:, None],
+        turned=len(views) - 1 - still,
+        still=still,
     )

@@ -7,7 +7,7 @@ from plant_perception.tracking.organs import Organs
 from plant_perception.tracking.transport import soft_plans
 
 YAWS = 12
-KEPT = 6
+KEPT = 5
 SAME_TURN = 1 + 2 * np.cos(np.radians(30))  # the trace of a turn too small to count as another guess
 UP = np.array([0.0, 0.0, 1.0])
 
@@ -19,14 +19,26 @@ def best_rotations(covariances: np.ndarray) -> np.ndarray:
     return left @ right
 
 
+def turns_about(old_axis: np.ndarray, new_axis: np.ndarray, count: int) -> np.ndarray:
+    """Return the rotations that lay one axis on the other, at `count` even steps about it."""
+    angles = np.arange(count) * 2 * np.pi / count
+    spins = _frames(UP, np.column_stack([np.cos(angles), np.sin(angles), np.zeros(count)]))
+    start, end = (_frames(axis, np.array([[0.6, 0.8, 1e-3]])) for axis in (old_axis, new_axis))
+    return start @ spins @ end.transpose(0, 2, 1)
+
+
 def rough_plans(old: Organs, new: Organs, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Match by place, direction and size alone, with `new` under each rotation. Returns as `soft_plans` does."""
+    return soft_plans(rough_scores(old, new, rotations), rounds=8)
+
+
+def rough_scores(old: Organs, new: Organs, rotations: np.ndarray) -> np.ndarray:
+    """Return (H, N, M) log odds from place, direction and size alone, with `new` under each rotation."""
     a, b = _vectors(old), _vectors(new)
     turned = (b.reshape(-1, 3) @ rotations.transpose(0, 2, 1)).reshape(len(rotations), len(new), -1)
     flat = a.reshape(len(old), -1)
     apart = (flat**2).sum(axis=1)[:, None] + (b**2).sum(axis=(1, 2)) - 2 * flat @ turned.transpose(0, 2, 1)
     growth = np.abs(new.sizes[None, :, :2] - old.sizes[:, None, :2]).sum(axis=2)
-    return soft_plans(6 - 4 * np.sqrt(np.maximum(apart, 0)) - 2 * growth, rounds=8)
+    return 6 - 4 * np.sqrt(np.maximum(apart, 0)) - 2 * growth
 
 
 def refit(old: Organs, new: Organs, plans: np.ndarray, rotations: np.ndarray) -> np.ndarray:
@@ -37,6 +49,14 @@ def refit(old: Organs, new: Organs, plans: np.ndarray, rotations: np.ndarray) ->
     covariances = a.reshape(-1, 3).T @ partners
     covariances[:, 2] += 1.5 * rotations[:, 2]
     return best_rotations(covariances + 0.02 * rotations)
+
+
+def turn_of(old: Organs, new: Organs, plan: np.ndarray) -> np.ndarray:
+    """Return the rotation that takes `new` onto `old`, given which organ is which."""
+    rotations = np.eye(3)[None]
+    for _ in range(4):
+        rotations = refit(old, new, plan[None], rotations)
+    return rotations[0]
 
 
 def guess_rotations(old: Organs, new: Organs) -> np.ndarray:
@@ -63,13 +83,10 @@ def _vectors(organs: Organs) -> np.ndarray:
 
 def _seeds(old: Organs, new: Organs) -> np.ndarray:
     """Return turns about the vertical, turns about the stem, and those that lay one large organ on another."""
-    angles = np.arange(YAWS) * 2 * np.pi / YAWS
-    bearings = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(YAWS)])
-    seeds = [_frames(UP, bearings)]
+    seeds = [turns_about(UP, UP, YAWS)]
     stems = [unit(organs.curves[:, 0].mean(axis=0) + 1e-9 * UP) for organs in (old, new)]
     if min(stems[0][2], stems[1][2]) < 0.9:
-        start, end = (_frames(stem, np.array([[0.6, 0.8, 1e-3]])) for stem in stems)
-        seeds.append(start @ seeds[0] @ end.transpose(0, 2, 1))
+        seeds.append(turns_about(stems[0], stems[1], YAWS))
     frames = []
     for organs in (old, new):
         large = organs.curves[np.argsort(-organs.sizes[:, :2].sum(axis=1))[:3]]

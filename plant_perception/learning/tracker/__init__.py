@@ -1,0 +1,1 @@
+"""Learns the costs by which leaves are matched."""
