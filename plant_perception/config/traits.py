@@ -4,4 +4,7 @@ from pydantic import BaseModel, Field
 
 
 class TraitSettings(BaseModel):
-    estimator: Literal["geodesic"] = Field("geodesic", description="How blades are measured")
+    estimator: Literal["learned", "geodesic", "polynomial", "template"] = Field(
+        "learned", description="How blades are measured; only `learned` allows for hidden parts"
+    )
+    leaf_model: str = Field("", description="Folder from `adapt`; empty takes the shipped model")

@@ -1,33 +1,62 @@
-"""Length, width and area of blades."""
+"""Length, width and area of whole blades, with their standard deviations."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plant_perception.geometry.sheets import midrib_of, size_of
+from plant_perception.geometry.polylines import evenly
 from plant_perception.model import Blade
-from plant_perception.traits.leaf import LeafCloud
-from plant_perception.traits.ribbon import fit_ribbon
+from plant_perception.traits.leaf import Estimate, LeafCloud, leaves_of
+from plant_perception.traits.models import model_folder
 
 if TYPE_CHECKING:
     from plant_perception.config import Settings
 
-__all__ = ["LeafCloud", "measure_blades", "model_name"]
+__all__ = ["LeafCloud", "leaves_of", "measure_blades", "model_name"]
+
+MIDRIB_POINTS = 17
+SPARSE = 40  # points
+HIDDEN = 0.6  # completeness
 
 
 def measure_blades(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Blade]:
-    return [_measure(leaf) for leaf in leaves]
+    """Measure a batch of leaves. One that can't be measured gets no size, and a flag that says why."""
+    return [_blade(leaf, estimate) for leaf, estimate in zip(leaves, _estimate(leaves, settings), strict=True)]
 
 
 def model_name(settings: "Settings") -> str:
-    return settings.estimator
+    """Return the estimator, its model's folder and a digest of its weights. Raises InputError if it is unusable."""
+    folder = model_folder(settings.leaf_model)
+    if settings.leaf_model:
+        _estimate([], settings.model_copy(update={"device": "cpu"}))  # CUDA would not survive the workers' fork
+    path = folder / ("corrector.safetensors" if settings.estimator == "learned" else f"{settings.estimator}.json")
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
+    return f"{settings.estimator} {folder.resolve().name if settings.leaf_model else 'shipped'} {digest}"
 
 
-def _measure(leaf: LeafCloud) -> Blade:
-    if not leaf.measurable:
-        midrib = np.array([leaf.attachment, leaf.points[-1] if len(leaf.points) else leaf.attachment], np.float32)
-        return Blade(midrib, None, None, None, None, None, None, None, ("sparse",))
-    sheet = fit_ribbon(leaf).placed_sheet
-    length, width, area = size_of(sheet).tolist()
-    return Blade(midrib_of(sheet)[::2].astype(np.float32), length, width, area, None, None, None, None)
+def _estimate(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Estimate | None]:
+    folder = model_folder(settings.leaf_model)
+    if settings.estimator == "learned":
+        from plant_perception.traits import learned
+
+        return learned.estimate_all(leaves, folder, settings.device)
+    from plant_perception.traits import classical
+
+    return classical.estimate_all(leaves, settings.estimator, classical.read_tuning(folder, settings.estimator))
+
+
+def _blade(leaf: LeafCloud, estimate: Estimate | None) -> Blade:
+    sparse = len(leaf.points) < SPARSE
+    if estimate is None or not (np.isfinite(estimate.size).all() and estimate.size.min() > 0):
+        farthest = np.square(leaf.points - leaf.attachment).sum(axis=1).argmax() if len(leaf.points) else None
+        ends = np.array([leaf.attachment, leaf.attachment if farthest is None else leaf.points[farthest]], np.float32)
+        return Blade(ends, None, None, None, None, None, None, None, ("sparse" if sparse else "unfamiliar",))
+    hidden = estimate.completeness is not None and estimate.completeness < HIDDEN
+    flags = {"sparse": sparse, "hidden": hidden, "unfamiliar": estimate.unfamiliar}
+    length, width, area = estimate.size.tolist()
+    length_sd, width_sd, area_sd = [None] * 3 if estimate.deviations is None else estimate.deviations.tolist()
+    midrib = evenly(estimate.midrib, MIDRIB_POINTS).astype(np.float32)
+    raised = tuple(name for name, applies in flags.items() if applies)
+    return Blade(midrib, length, width, area, length_sd, width_sd, area_sd, estimate.completeness, raised)

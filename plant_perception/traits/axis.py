@@ -87,6 +87,27 @@ def offsets(points: np.ndarray, along: np.ndarray, curve: np.ndarray, frames: np
     return found
 
 
+@njit(cache=True, nogil=True, fastmath=True)
+def flatten(points: np.ndarray, along: np.ndarray, curve: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return where the points lie, as (N, 2), once the blade is pressed flat, and their offsets across the curve."""
+    tangents, last = tangents_of(curve), len(curve) - 1
+    path, headings = np.zeros((last + 1, 2)), np.zeros(last + 1)
+    for s in range(last):
+        swerve = (_dot(tangents[s + 1], frames[s, 0]) - _dot(tangents[s], frames[s + 1, 0])) / 2
+        step = _dot(curve[s + 1], tangents[s]) - _dot(curve[s], tangents[s])
+        headings[s + 1] = headings[s] + swerve
+        path[s + 1, 0] = path[s, 0] + step * np.cos(headings[s] + swerve / 2)
+        path[s + 1, 1] = path[s, 1] + step * np.sin(headings[s] + swerve / 2)
+    flat, across = np.empty((len(points), 2)), np.empty(len(points))
+    for i in range(len(points)):
+        s = min(max(int(along[i] * last + 0.5), 0), last)
+        ahead = _dot(points[i], tangents[s]) - _dot(curve[s], tangents[s])
+        across[i] = _dot(points[i], frames[s, 0]) - _dot(curve[s], frames[s, 0])
+        flat[i, 0] = path[s, 0] + ahead * np.cos(headings[s]) - across[i] * np.sin(headings[s])
+        flat[i, 1] = path[s, 1] + ahead * np.sin(headings[s]) + across[i] * np.cos(headings[s])
+    return flat, across
+
+
 def frames_of(
     curve: np.ndarray, points: np.ndarray, along: np.ndarray, weights: np.ndarray, reach: float
 ) -> np.ndarray:

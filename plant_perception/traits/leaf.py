@@ -1,10 +1,15 @@
-"""What the estimators take."""
+"""What the estimators take and give, and what they share."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from plant_perception.model import STEM
+
 FEWEST_POINTS = 8  # below this a leaf has no size
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -13,11 +18,17 @@ class LeafCloud:
 
     points: np.ndarray  # (N, 3) float32
     attachment: np.ndarray  # (3,) where the blade joins the rest of the plant
+    stem: np.ndarray | None = None  # (3,) the stem's point nearest to that; a gap between them hints at a hidden base
 
     @property
     def measurable(self) -> bool:
+        """Tell whether there are enough points, all finite, that span a surface."""
+        if len(self.points) < FEWEST_POINTS or not np.isfinite(self.points).all():
+            return False
         sample = self.thinned(64)
-        return len(sample) >= FEWEST_POINTS and bool(np.ptp(sample, axis=0).max() > 1e-6)
+        sample -= sample.mean(axis=0)
+        _, across, along = np.linalg.eigvalsh(sample.T @ sample)
+        return bool(across > 1e-7 * along + 1e-14)
 
     def thinned(self, most: int) -> np.ndarray:
         """Return at most so many of the points, as float64."""
@@ -28,3 +39,46 @@ class LeafCloud:
         if len(self.points) < 3 * most:  # those steps would repeat points
             chosen = np.linspace(0, len(self.points) - 1, most).astype(np.intp)
         return self.points[chosen].astype(np.float64)
+
+
+def leaves_of(points: np.ndarray, organs: np.ndarray, attachments: Sequence[np.ndarray]) -> list[LeafCloud]:
+    """Split a plant's points into its leaves, of which number i + 1 is attached at `attachments[i]`."""
+    order = np.argsort(organs, kind="stable")
+    starts = np.searchsorted(organs[order], np.arange(STEM, len(attachments) + 2))
+    stem, *blades = np.split(points[order], starts)[1:-1]
+    return [
+        LeafCloud(blade, attachment, stem[np.square(stem - attachment).sum(axis=1).argmin()] if len(stem) else None)
+        for blade, attachment in zip(blades, attachments, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    midrib: np.ndarray  # (K, 3) from base to tip, as far as it was seen
+    size: np.ndarray  # (3,) length, width and area
+    deviations: np.ndarray | None = None  # (3,) of these
+    completeness: float | None = None
+    unfamiliar: bool = False
+
+
+class Parameter(NamedTuple):
+    """A number that is tuned between two bounds; a whole number, if its default is."""
+
+    default: float
+    least: float
+    most: float
+
+
+def attempt(measure: Callable[[LeafCloud], Found], leaf: LeafCloud) -> Found | None:
+    """Return None for points that are no surface, since one bad leaf must not end a run."""
+    try:
+        with np.errstate(divide="raise", invalid="raise", over="raise"):
+            return measure(leaf) if leaf.measurable else None
+    except (ArithmeticError, np.linalg.LinAlgError):
+        return None
+
+
+def principal_axes(points: np.ndarray, attachment: np.ndarray) -> np.ndarray:
+    """Return the axes as columns, the longest first and pointing away from the attachment."""
+    axes = np.linalg.eigh(np.cov(points.T))[1][:, ::-1]
+    return axes * (-1 if (attachment - points.mean(axis=0)) @ axes[:, 0] > 0 else 1)

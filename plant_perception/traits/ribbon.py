@@ -8,7 +8,7 @@ from numba import njit
 from plant_perception.geometry.smoothing import smooth
 from plant_perception.geometry.voxels import resample
 from plant_perception.traits import walks
-from plant_perception.traits.axis import STATIONS, frames_of, offsets, project, stretch
+from plant_perception.traits.axis import STATIONS, flatten, frames_of, offsets, project, stretch
 from plant_perception.traits.leaf import LeafCloud
 
 MOST_POINTS = 2500  # more add time, and next to no accuracy
@@ -29,7 +29,7 @@ class Ribbon:
     margins: np.ndarray  # (STATIONS, 2) offsets of the sheet's edges from the axis
     chart: np.ndarray  # (N, 4) each point along the axis in [0, 1], across it, above it, and above the sheet
     patches: np.ndarray  # (N,) the area that each point stands for
-    attachment: np.ndarray  # (3,) along, across and above the axis
+    joints: np.ndarray  # (1 or 2, 3) the attachment, and the stem if known: along, across and above the axis
     stray_share: float
 
     @property
@@ -43,11 +43,11 @@ def fit_ribbon(leaf: LeafCloud) -> Ribbon:
     points -= origin
     scale = 4 * float(np.sqrt(_squared(points)).mean())  # about a straight leaf's length
     points /= scale
-    attachment = (leaf.attachment - origin) / scale
+    joints = (np.array([leaf.attachment] if leaf.stem is None else [leaf.attachment, leaf.stem]) - origin) / scale
 
     nodes, node_of, step = resample(points, min(NODES, len(points) // 3 + 4))
     counts = np.bincount(node_of)
-    walked, base = _walk_from_base(nodes, counts, node_of[np.argmin(_squared(points))], step, attachment)
+    walked, base = _walk_from_base(nodes, counts, node_of[np.argmin(_squared(points))], step, joints[0])
     kept = walked >= 0
     breadth = float(kept.sum() * step**2 / max(walked.max(), 1e-3) ** 2)  # about the width over the length
     weights = np.minimum(counts / np.median(counts), 1.0) * kept  # voxels at the margins are part empty
@@ -66,9 +66,9 @@ def fit_ribbon(leaf: LeafCloud) -> Ribbon:
     chart = np.column_stack([along, across, above, residuals])
     margins = _fit_margins(along[trusted], across[trusted])
     sheet = _lay_sheet(curve, frames, margins, heights, half_width, _midrib_offsets(margins, breadth))
-    place = project(attachment[None], np.zeros(1), curve)
-    attachment = np.append(place, offsets(attachment[None], place, curve, frames))
-    return Ribbon(origin, scale, sheet, frames, margins, chart, patches, attachment, float(1 - inside.mean()))
+    places = project(joints, np.zeros(len(joints)), curve)
+    joints = np.column_stack([places, offsets(joints, places, curve, frames)])
+    return Ribbon(origin, scale, sheet, frames, margins, chart, patches, joints, float(1 - inside.mean()))
 
 
 def _squared(vectors: np.ndarray) -> np.ndarray:
@@ -88,13 +88,12 @@ def _walk_from_base(
     swapped[[0, central]] = central, 0  # the tree grows from a node that is surely no stray
     nodes = nodes[swapped]
     distances, parents, order = walks.span(nodes)
-    gaps = distances[np.arange(len(nodes)), parents]
-    kept = walks.belonging(gaps, parents, order, counts[swapped] / counts.sum(), 2.2 * step)
+    kept = walks.belonging(distances, parents, order, counts[swapped] / counts.sum(), 2.2 * step)
     graph = (distances, *walks.links(distances, parents, kept, 2.3 * step))
     base = int(np.argmin(np.where(kept, _squared(nodes - attachment), np.inf)))
     walked = walks.walk(*graph, base)
     from_tip = walks.walk(*graph, int(walked.argmax()))
-    slender = kept.sum() * step**2 < 0.4 * from_tip.max() ** 2
+    slender = kept.sum() * step**2 < 0.3 * from_tip.max() ** 2
     if slender and from_tip[base] < 0.97 * from_tip.max():  # it touches its plant some way up from its base
         base = int(from_tip.argmax())
         walked = walks.walk(*graph, base)
@@ -105,14 +104,30 @@ def _fit_axis(
     nodes: np.ndarray, along: np.ndarray, weights: np.ndarray, base: int, breadth: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return a curve through the middle of the nodes, and their places along it."""
-    kept, constant = weights > 0, np.ones((len(nodes), 1))
-    weights = weights.copy()
-    weights[base] += 0.2 * weights.sum() * min(breadth, 1.0) ** 2  # only its base tells a round leaf's direction
-    for gain in (0.5, 0.35):
-        curve = smooth(along, constant, nodes, weights, STATIONS, _reach(breadth, 0.03, gain))[:, 0].copy()
-        along = np.clip(project(nodes, along, curve), -0.5, 1.5)
-        curve, along = stretch(curve, along, along[kept].min(), along[kept].max())
-    return curve, along
+    kept, terms = weights > 0, np.ones((len(nodes), 1))
+    curve, along = _follow(nodes, along, terms, weights, _reach(breadth, 0.03, 0.6))
+    flat, across = flatten(nodes, along, curve, frames_of(curve, nodes, along, weights, _reach(breadth, 0.08, 0.6)))
+    # Where part of a blade is hidden its middle swerves, but its midrib runs straight on.
+    flat -= weights @ flat / weights.sum()
+    spread = (flat.T * weights) @ flat / weights.sum()
+    spread += 0.4 * np.outer(flat[base], flat[base])  # only its base tells a round leaf's direction
+    heading = np.arctan2(2 * spread[0, 1], spread[0, 0] - spread[1, 1]) / 2
+    ahead = np.array([np.cos(heading), np.sin(heading)])
+    ahead *= -1 if flat[base] @ ahead > 0 else 1
+    lengthwise, sideways = flat @ ahead, flat @ [-ahead[1], ahead[0]]
+    length, width = np.ptp(lengthwise[kept]) + 1e-9, np.ptp(across[kept]) + 1e-9
+    if np.ptp(sideways[kept]) < width * np.interp(width / length, [0.12, 0.3], [1.3, 3.0]):
+        along, terms = (lengthwise - lengthwise[kept].min()) / length, np.column_stack([terms, sideways / width])
+    return _follow(nodes, along, terms, weights, _reach(breadth, 0.03, 0.35))
+
+
+def _follow(
+    nodes: np.ndarray, along: np.ndarray, terms: np.ndarray, weights: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit the nodes by `terms` at their places along the blade; the constant term is the curve."""
+    curve = smooth(along, terms, nodes, weights, STATIONS, reach)[:, 0].copy()
+    along = np.clip(project(nodes, along, curve), -0.5, 1.5)
+    return stretch(curve, along, along[weights > 0].min(), along[weights > 0].max())
 
 
 def _fit_heights(
@@ -192,7 +207,7 @@ def _midrib_offsets(margins: np.ndarray, breadth: float) -> np.ndarray:
     quarter = (margins[:, 1] - margins[:, 0]) / 4
     inside = np.clip(0.0, margins[:, 0] + quarter, margins[:, 1] - quarter)[:, None]
     places, ones = np.linspace(0, 1, STATIONS), np.ones(STATIONS)
-    return smooth(places, ones[:, None].copy(), inside.copy(), ones, STATIONS, _reach(breadth, 0.05, 0.35))[:, 0, 0]
+    return smooth(places, ones[:, None].copy(), inside.copy(), ones, STATIONS, _reach(breadth, 0.1, 0.5))[:, 0, 0]
 
 
 @njit(cache=True, nogil=True)

@@ -27,19 +27,28 @@ def span(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 @njit(cache=True, nogil=True)
-def belonging(gaps: np.ndarray, parents: np.ndarray, order: np.ndarray, shares: np.ndarray, reach: float) -> np.ndarray:
-    """Tell the leaf's nodes from strays: a piece may lie the farther off, the larger its share of the points.
+def belonging(
+    distances: np.ndarray, parents: np.ndarray, order: np.ndarray, shares: np.ndarray, reach: float
+) -> np.ndarray:
+    """Tell the leaf's nodes from strays. A piece may lie the farther off, the larger it is and the more in line.
 
-    `gaps` to the parents and `reach` are in leaf lengths. The tree's root must lie in the leaf.
+    `distances` and `reach` are in leaf lengths. The tree's root must lie in the leaf.
     """
     beyond = shares.copy()
     for slot in range(len(order) - 1, 0, -1):
         beyond[parents[order[slot]]] += beyond[order[slot]]
     kept = np.ones(len(order), np.bool_)
     for slot in range(1, len(order)):
-        node = order[slot]
-        allowed = max(reach, min(20 * beyond[node], 2 * np.sqrt(beyond[node])))
-        kept[node] = kept[parents[node]] and (gaps[node] <= allowed or beyond[node] > 0.3)
+        node, shore = order[slot], parents[order[slot]]
+        gap, kept[node] = distances[node, shore], kept[shore]
+        if kept[node] and gap > reach and beyond[node] < 0.25:
+            detour, near = 0.0, 1e-9  # by way of the shore, from the nodes behind it
+            for other in order[:slot]:
+                if kept[other] and distances[shore, other] < 0.3:
+                    detour += distances[shore, other] + gap - distances[node, other]
+                    near += min(distances[shore, other], gap)
+            in_line = max(1 - detour / near / 0.6, 0.0)
+            kept[node] = gap <= (0.3 + 1.2 * in_line) * min(20 * beyond[node], 2 * np.sqrt(beyond[node]))
     return kept
 
 

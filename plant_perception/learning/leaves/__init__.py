@@ -1,0 +1,1 @@
+"""Training the leaf generator, and fitting the trait estimators to its leaves."""

@@ -1,0 +1,99 @@
+"""Train the shipped leaf model, a part at a time: `python -m plant_perception.learning.leaves.shipped --help`.
+
+LEAVES is an .npz of real leaves: `points` of all in a row, each around its attachment, and where each `ends`.
+"""
+
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import torch
+import typer
+
+from plant_perception.learning.device import choose_device
+from plant_perception.learning.leaves.correcting import Examples, errors_of, examples_of, joined, train_corrector
+from plant_perception.learning.leaves.generating import clouds_of, train_encoder, train_generator
+from plant_perception.learning.leaves.schedule import Budget
+from plant_perception.learning.leaves.tuning import save_tuning, tune
+from plant_perception.synthesis.leaves.generated import generate
+from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
+from plant_perception.synthesis.leaves.procedural import procedural_sheet
+from plant_perception.synthesis.leaves.scanning import scan
+from plant_perception.synthesis.leaves.skeletons import RealLeaf, build, extract_all, kind_of
+from plant_perception.traits.classical import METHODS, defaults_of
+from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.leaf import LeafCloud
+from plant_perception.traits.models import load_network, save_network
+
+CHUNK = 2000  # scans that a worker makes at a time
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.command()
+def encoder(leaves: Path, out: Path, name: str = "encoder", seconds: float = 10, seed: int = 0) -> None:
+    """Train a leaf encoder."""
+    torch.manual_seed(seed)
+    real, network = _read(leaves, seed), LeafEncoder()
+    clouds = clouds_of([*real, *(leaf.mirrored() for leaf in real)], choose_device())
+    print(name, train_encoder(network, clouds, Budget(seconds)), "steps")
+    save_network(network, out, name)
+
+
+@app.command()
+def generator(leaves: Path, out: Path, kind: str, seconds: float = 120, distribution: bool = True) -> None:
+    """Train the narrow or the broad generator. The distribution losses need the encoder in OUT."""
+    torch.manual_seed(0)
+    device, real = choose_device(), [leaf for leaf in _read(leaves) if kind_of(leaf.skeleton.breadth) == kind]
+    network, judge = Generator().to(device), load_network(LeafEncoder, out, "encoder", device) if distribution else None
+    print(kind, train_generator(network, judge, real, Budget(seconds), np.random.default_rng(0)), "steps")
+    save_network(network, out, kind if distribution else f"{kind}_plain")
+
+
+@app.command()
+def corrector(
+    leaves: Path, out: Path, scans: int = 1_000_000, generated: int = 4000, seconds: float = 90, workers: int = 16
+) -> None:
+    """Train the corrector on procedural leaves, and for a fifth of the scans on those of the generators in OUT."""
+    torch.manual_seed(0)
+    device, rng = choose_device(), np.random.default_rng(0)
+    sheets = _generated(leaves, out, generated, rng)
+    shares = [[sheets[i] for i in rng.integers(generated, size=CHUNK // 5)] for _ in range(scans // CHUNK)]
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        parts = [Examples(*map(torch.from_numpy, part)).to(device) for part in pool.map(_scan, range(scans), shares)]
+    network, batch = Corrector(), 2048 if device.type == "cuda" else 128
+    print("corrector", train_corrector(network, joined(parts[2:]), Budget(seconds), 3e-3, batch), "steps")
+    save_network(network, out, "corrector")
+    for name, examples in (("trained on", joined(parts[-2:])), ("kept apart", joined(parts[:2]))):
+        print(name, "error, within 2 sd:", *(one.mean(axis=0) for one in errors_of(network, examples)))
+
+
+@app.command()
+def classical(leaves: Path, out: Path, scans: int = 120, trials: int = 40) -> None:
+    """Tune the three classical estimators on whole leaves from the generators in OUT."""
+    rng = np.random.default_rng(0)
+    scanned = [scan(sheet, rng, hidden=False) for sheet in _generated(leaves, out, scans, rng)]
+    for method in METHODS:
+        save_tuning(tune(method, defaults_of(method), scanned, range(trials)), out, method)
+
+
+def _generated(leaves: Path, model: Path, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    breadths = rng.choice([leaf.skeleton.breadth for leaf in _read(leaves)], count)
+    return [leaf.sheet for leaf in generate(model, [build(one, rng) for one in breadths], rng, choose_device())]
+
+
+def _scan(seed: int, sheets: list[np.ndarray]) -> list[np.ndarray]:
+    rng = np.random.default_rng([1, seed])
+    sheets = sheets + [procedural_sheet(rng) for _ in range(CHUNK - len(sheets))]
+    return [column.numpy() for column in examples_of(map(partial(scan, rng=rng), sheets))]
+
+
+def _read(path: Path, seed: int = 0) -> list[RealLeaf]:
+    with np.load(path) as stored:
+        clouds = np.split(stored["points"].astype(np.float32), stored["ends"][:-1])
+    return extract_all([LeafCloud(points, np.zeros(3)) for points in clouds], np.random.default_rng(seed))
+
+
+if __name__ == "__main__":
+    app()
