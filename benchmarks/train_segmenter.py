@@ -51,16 +51,22 @@ def cached_scans(path):
 def run(plants, recipe, out):
     begun, recent = time.monotonic(), []
 
-    def report(step, losses):
-        recent.append(losses)
-        if step % max(recipe.steps // 20, 1) == 0:
+    def report(step, steps):
+        if step % max(steps // 20, 1) == 0:
             means = torch.stack(recent).mean(0).cpu().numpy().round(3)
             print(f"{recipe.task} step {step}, {time.monotonic() - begun:.0f} s, losses {means}", flush=True)
             recent.clear()
 
     torch.set_num_threads(1)
     train(
-        plants, recipe, out, start=None, device=choose_device(), workers=max(os.cpu_count() // 2 - 1, 0), on_step=report
+        plants,
+        recipe,
+        out,
+        start=None,
+        device=choose_device(),
+        workers=max(os.cpu_count() // 2 - 1, 0),
+        on_progress=report,
+        on_losses=recent.append,
     )
 
 

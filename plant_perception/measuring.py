@@ -7,11 +7,11 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.model import NOT_PLANT, Bounds, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
-from plant_perception.segmentation import segment
+from plant_perception.model import NOT_PLANT, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
+from plant_perception.segmentation.scene import segment
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
-from plant_perception.traits import LeafCloud, measure_blades
+from plant_perception.traits import leaves_of, measure_blades
 
 
 def measure(stretch: Stretch, settings: Settings) -> Observation:
@@ -20,12 +20,8 @@ def measure(stretch: Stretch, settings: Settings) -> Observation:
     if not len(points):
         raise InputError("the cloud has no finite points; check how it was exported")
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)
-    owned = _inside(points, stretch.core)
-    shoots, warnings = [], []
-    for members, plant in segment(stretch.cloud, settings):
-        owned[members] = ours = _inside(plant.base, stretch.core)
-        if not ours:
-            continue
+    segmentation, shoots, warnings = segment(stretch, settings), [], []
+    for members, plant in segmentation.plants:
         _refuse_giant(plant, settings)
         try:
             skeleton = skeletonize(plant, settings)
@@ -34,16 +30,16 @@ def measure(stretch: Stretch, settings: Settings) -> Observation:
             warnings.append(f"left out the plant at x={plant.base[0]:.2f} y={plant.base[1]:.2f}: {error!r}")
             continue
         plant_numbers[members], organs[members] = len(shoots), plant.organs
-    plants = _with_traits(shoots, settings)
+    plants, owned = _with_traits(shoots, settings), segmentation.owned
     return Observation(plants, points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
 
 
 def _with_traits(shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], settings: Settings) -> tuple[Plant, ...]:
     """Measure the blades of all plants in one batch."""
     leaves = [
-        LeafCloud(plant.points[plant.organs == number], placement.attachment)
+        leaf
         for plant, _, architecture in shoots
-        for number, placement in enumerate(architecture.placements, 1)
+        for leaf in leaves_of(plant.points, plant.organs, [place.attachment for place in architecture.placements])
     ]
     blades = iter(measure_blades(leaves, settings))
     return tuple(
@@ -58,11 +54,6 @@ def _with_traits(shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], se
         )
         for plant, skeleton, architecture in shoots
     )
-
-
-def _inside(points: np.ndarray, core: Bounds) -> np.ndarray:
-    x, y = points[..., 0], points[..., 1]
-    return (x >= core[0]) & (y >= core[1]) & (x < core[2]) & (y < core[3])
 
 
 def _height(plant: PlantCloud) -> float:

@@ -19,7 +19,7 @@ HORIZON = 2.6  # neighbours are drawn in to within this, so that the kernel stil
 
 def gather(values: Tensor, indices: Tensor) -> Tensor:
     """Return `values[indices]`, by a path that is much faster on the CPU."""
-    return values.index_select(0, indices.flatten()).view(*indices.shape, -1)
+    return values.index_select(0, indices.flatten()).view(*indices.shape, values.shape[1])
 
 
 def neighbour_offsets(level: Level, spacing: float) -> Tensor:

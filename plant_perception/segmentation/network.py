@@ -25,6 +25,7 @@ SHIPPED = Path(__file__).parents[1] / "weights" / "segmenter"
 FORMAT = "1"
 WIDTHS = {"organs": (56, 96, 128, 168, 192), "plants": (40, 72, 120, 144, 168)}
 DEPTH = 5
+NEAR = 9  # neighbours between which the near affinity holds, the point itself included
 CODE = 8  # numbers in which two points of one instance agree
 BATCH_POINTS = {"cpu": 8_000, "cuda": 400_000}  # on a CPU, more would fall out of the cache
 OTHER, STEM_CLASS, LEAF_CLASS = range(3)
@@ -41,13 +42,13 @@ class Opinion(NamedTuple):
 
     def near_affinity(self, others: Tensor) -> Tensor:
         """Return the (N, K) logits that each point and its (N, K) neighbours are of one instance."""
-        return _agreement(self.near, others)
+        return _agreement(self.near, gather(self.near, others))
 
-    def far_affinity(self, others: Tensor) -> Tensor:
-        """Likewise for any other points, also across a gap."""
-        apart = (gather(self.votes, others) - self.votes[:, None]).square().sum(2)
-        doubt = (self.sharpness[:, None] ** -2 + gather(self.sharpness, others) ** -2)[..., 0]
-        return _agreement(self.far, others) - 2 * torch.log1p(apart / doubt)
+    def far_affinity(self, others: Tensor, own: Tensor | slice = slice(None)) -> Tensor:
+        """Likewise for any other points, also across a gap. `own` names the N points, if they are not all."""
+        apart = (gather(self.votes, others) - self.votes[own][:, None]).square().sum(2)
+        doubt = (self.sharpness[own][:, None] ** -2 + gather(self.sharpness, others) ** -2)[..., 0]
+        return _agreement(self.far[own], gather(self.far, others)) - 2 * torch.log1p(apart / doubt)
 
 
 class Network(nn.Module):
@@ -99,6 +100,5 @@ def trained_network(folder: Path, task: Task, device: torch.device) -> Network:
     return load_network(folder, task).to(device).eval()
 
 
-def _agreement(codes: Tensor, others: Tensor) -> Tensor:
-    own, theirs = codes[:, None], gather(codes, others)
-    return 3 + own[..., 0] + theirs[..., 0] - (own[..., 1:] - theirs[..., 1:]).square().sum(2)
+def _agreement(own: Tensor, theirs: Tensor) -> Tensor:
+    return 3 + own[:, :1] + theirs[..., 0] - (own[:, None, 1:] - theirs[..., 1:]).square().sum(2)

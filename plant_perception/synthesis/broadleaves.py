@@ -7,6 +7,7 @@ import numpy as np
 from plant_perception.synthesis.shoot import S, Shoot, arc, blade_slopes, grown
 
 GOLDEN_ANGLE = 2.4
+SMALLEST = 0.0018  # m; a shorter blade is still in the bud
 IDS_PER_NODE = 7  # the most leaflets of one leaf; ids leave room for them all
 
 
@@ -48,7 +49,7 @@ class Broadleaf:
                 growth, height = grown(age, births[rank] - 1, duration), nodes[rank + 1]
                 length, breadth = scales[rank] * self.blade[0] * growth, self.blade[1]
                 azimuth = plane + np.pi / 2 + hand * (GOLDEN_ANGLE * rank + 0.5 * (rank > 0))
-            if length < 3 * radius or growth < 0.06:
+            if length < SMALLEST or growth < 0.06:
                 continue
             length, azimuth = length * rng.uniform(0.85, 1.15), azimuth + rng.normal(0, 0.15)
             elevation = np.pi / 2 - (0.25 + spread * growth * (1.2 - 0.04 * node)) * rng.uniform(0.8, 1.2)
@@ -68,7 +69,7 @@ class Broadleaf:
                 share = 0.9 - 0.6 * (leaflet // 2) / max(pairs, 1.6) + rng.normal(0, 0.02)
                 side, small = (-1) ** leaflet, length * rng.uniform(0.5, 0.85) * growth**0.4
                 heading, pitch = azimuth + side * rng.uniform(0.9, 1.5), rng.normal(0.5 - 0.5 * growth, 0.25)
-                if small > 3 * radius:
+                if small > SMALLEST:
                     stub = arc(petiole.at(share), 0.15 * small + 0.4 * radius, heading, pitch)
                     holder = shoot.add_tube(stub, np.full_like(S, 0.02 * small), parent)
                     blade = _Leaflet(small, 0.85 * breadth, heading, pitch, pointed, lobes / 2)

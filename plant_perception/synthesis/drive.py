@@ -23,6 +23,8 @@ class Robot:
     frame_rate: float  # Hz, of each sensor
     speed: float  # m/s
     sight: float  # m ahead and behind within which the sensors can hit anything
+    swath: float  # m of soil that they see across the row
+    detail: float  # m between the discs of a scene that looks smooth to them
     sway: float = 0.008  # radians
 
 
@@ -32,11 +34,11 @@ def _mount(side: float, height: float, aim: float, down: tuple[float, float, flo
 
 ROBOTS = {
     "depth_camera": Robot(
-        DEPTH_CAMERA, {"left": _mount(0.35, 0.9, 0.1), "right": _mount(-0.35, 0.9, 0.1)}, 5, 0.3, 0.8
+        DEPTH_CAMERA, {"left": _mount(0.35, 0.9, 0.1), "right": _mount(-0.35, 0.9, 0.1)}, 5, 0.3, 0.8, 1.2, 0.002
     ),
     # It spins about the direction of travel, tipped forward, in the lane beside the row.
-    "lidar": Robot(LIDAR, {"lidar": _mount(0.75, 1.3, 1.3, down=(1, 0, -0.3))}, 10, 0.5, 3.0),
-    "line_scanner": Robot(LINE_SCANNER, {"scanner": _mount(0, 1.1, 0)}, 150, 0.2, 0.03, sway=0.002),
+    "lidar": Robot(LIDAR, {"lidar": _mount(0.75, 1.3, 1.3, down=(1, 0, -0.3))}, 10, 0.5, 3.0, 3.0, 0.006),
+    "line_scanner": Robot(LINE_SCANNER, {"scanner": _mount(0, 1.1, 0)}, 150, 0.2, 0.03, 0.9, 0.0015, sway=0.002),
 }
 
 

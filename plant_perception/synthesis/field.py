@@ -26,6 +26,7 @@ class Row:
     width: float = 1.2  # m of soil
     weeds: float = 4.0  # in a square metre
     pace: Mapping[int, float] = field(default_factory=dict)  # by plant id; 1.15 grows 15% faster than the others
+    generated_leaves: bool = False
 
     @property
     def length(self) -> float:
@@ -42,7 +43,13 @@ class Row:
 
     def shoot(self, plant_id: int, age: float) -> Shoot:
         """Return the plant at an age in days, with its exact traits; `base` says where it stands."""
-        return SPECIES[self.species](self.seed * 100_003 + plant_id, age * self.pace.get(plant_id, 1.0))
+        seed = self.seed * 100_003 + plant_id
+        shoot = SPECIES[self.species](seed, age * self.pace.get(plant_id, 1.0))
+        if not self.generated_leaves:
+            return shoot
+        from plant_perception.synthesis.wearing import with_generated_leaves  # imports PyTorch
+
+        return with_generated_leaves(shoot, seed)
 
     def scene(self, age: float) -> Surfels:
         crop = [

@@ -1,8 +1,9 @@
-"""Maize and sorghum: two ranks of long blades that unroll from a whorl on top of a stack of sheaths."""
+"""Maize, sorghum and wheat: two ranks of long blades that unroll from a whorl on top of a stack of sheaths."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from plant_perception.synthesis.shoot import S, Shoot, arc, blade_slopes, grown
 
@@ -87,3 +88,13 @@ class Grass:
 
 maize = Grass(15, 3.5, first_length=0.055, longest=0.85, slenderness=(6.5, 12), droop=(0.7, 3.0), has_ear=True)
 sorghum = Grass(13, 4.0, first_length=0.025, longest=0.6, slenderness=(9, 22), droop=(1.2, 4.2), has_ear=False)
+_tiller = Grass(7, 7.0, first_length=0.1, longest=0.3, slenderness=(16, 28), droop=(0.3, 2.2), has_ear=False)
+
+
+def wheat(seed: int, age: float) -> Shoot:
+    """A tuft of tillers that come up one after the other, and lean outward."""
+    rng, shoot = np.random.default_rng([seed, 3]), Shoot()
+    for tiller in range(min(int(rng.integers(3, 9)), int(age / 5) + 1)):
+        lean = Rotation.from_euler("yz", [rng.uniform(0.1, 0.55) * (tiller > 0), 2.4 * tiller]).as_matrix()
+        shoot.graft(_tiller(seed * 10 + tiller, min(age - 5 * tiller, 40)), lean, ids=10 * tiller)
+    return shoot

@@ -29,7 +29,8 @@ def thickened(rng: np.random.Generator, scan: Surfels, thickness: float) -> Surf
     scan = scan[rng.integers(len(scan), size=2 * len(scan))]
     lumps = 1 + 0.35 * np.sin(scan.points @ rng.normal(0, 0.15 / thickness, (3, 3))).mean(axis=1)
     ways = rng.normal(size=scan.points.shape)
-    ways *= (thickness / 2 * lumps / np.linalg.norm(ways, axis=1))[:, None]
+    ways *= (thickness / 1.6 * lumps / np.linalg.norm(ways, axis=1))[:, None]
+    # Of the ways in all directions, those that end farthest from the surface rise 0.8 of their length on average.
     clear = nearest(scan.points, scan.points + ways, 1)[0][:, 0] / lumps
     return replace(scan, points=scan.points + ways)[clear >= np.quantile(clear, 0.6)]
 

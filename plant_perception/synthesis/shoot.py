@@ -1,10 +1,11 @@
 """A simulated plant as curves and surfaces, from which its exact traits and skeleton are read."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from plant_perception.geometry.sheets import size_of
 from plant_perception.model import STEM, Skeleton
 
 ALONG, ACROSS = 41, 11
@@ -87,6 +88,16 @@ class Shoot:
         grid = midrib.points[:, None] + half_widths[:, None, None] * (across - across[:, [ACROSS // 2]])
         self.parts.append(Part(midrib, grid, half_widths, parent, leaf, True))
 
+    def graft(self, other: "Shoot", rotation: np.ndarray, ids: int) -> None:
+        """Add a turned shoot at the stem base, with its leaves' ids raised by `ids`."""
+        first = len(self.parts)
+        for part in other.parts:
+            turned = {name: rows @ rotation.T for name, rows in vars(part.curve).items() if name != "length"}
+            curve = replace(part.curve, **turned)
+            parent = part.parent + first if part.parent >= 0 else min(first - 1, 0)
+            organ = part.organ + ids if part.organ > STEM else STEM
+            self.parts.append(replace(part, curve=curve, grid=part.grid @ rotation.T, parent=parent, organ=organ))
+
     def leaves(self) -> dict[int, TrueLeaf]:
         """Return each blade's exact traits by its id. Blades are added from the stem base up."""
         blades = [part for part in self.parts if part.is_blade]
@@ -120,12 +131,12 @@ def blade_slopes(rng: np.random.Generator, cup: float | np.ndarray, fold: float,
 
 
 def _true_leaf(part: Part, rank: int) -> TrueLeaf:
-    diagonals = part.grid[1:, 1:] - part.grid[:-1, :-1], part.grid[1:, :-1] - part.grid[:-1, 1:]
+    length, width, area = size_of(part.grid).tolist()
     x, y, z = part.curve.points[-1] - part.curve.points[0]
     return TrueLeaf(
-        length_m=float(part.curve.length),
-        width_m=float(2 * part.radii.max()),
-        area_m2=float(np.linalg.norm(np.cross(*diagonals), axis=-1).sum() / 2),
+        length_m=length,
+        width_m=width,
+        area_m2=area,
         rank=rank,
         inclination_deg=float(np.degrees(np.arctan2(z, np.hypot(x, y)))),
         azimuth_deg=float(np.degrees(np.arctan2(y, x)) % 360),

@@ -60,7 +60,7 @@ def from_grid(grid: np.ndarray, spacing: float, organ: int = NOT_PLANT) -> Surfe
     along = np.linalg.norm(np.diff(grid, axis=0), axis=2).sum(axis=0).max()
     across = np.linalg.norm(np.diff(grid, axis=1), axis=2).sum(axis=1).max()
     rows, columns = int(along / spacing) + 2, int(across / spacing) + 3
-    corners = _stretching(grid.shape[1], columns + 1) @ np.tensordot(_stretching(len(grid), rows + 1), grid, 1)
+    corners = regridded(grid, rows + 1, columns + 1)
     rising, falling = corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]
     points, normals = (corners[:-1, :-1] + rising / 2).reshape(-1, 3), np.cross(rising, falling).reshape(-1, 3)
     areas = np.linalg.norm(normals, axis=1, keepdims=True)
@@ -77,6 +77,10 @@ def spacing_for(shoot: Shoot, count: int) -> float:
     """Return the spacing at which a shoot takes about `count` discs."""
     area = sum(part.curve.length * part.radii.max() * (2 if part.is_blade else 2 * np.pi) for part in shoot.parts)
     return float(np.sqrt(area / count))
+
+
+def regridded(grid: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    return _stretching(grid.shape[1], columns) @ np.tensordot(_stretching(len(grid), rows), grid, 1)
 
 
 @lru_cache(maxsize=4096)

@@ -10,9 +10,7 @@ from torch.nn import functional
 from plant_perception.learning.pyramid import NEIGHBOURS, Pyramid, build_pyramid, moved, stack, turned
 from plant_perception.learning.segmenter.examples import plant_example, scene_example
 from plant_perception.learning.segmenter.nursery import Nursery
-from plant_perception.segmentation.network import DEPTH, Opinion, Task
-
-NEAR = 9  # neighbours between which the near affinity is learned, the point itself included
+from plant_perception.segmentation.network import DEPTH, NEAR, Opinion, Task
 
 
 @dataclass(frozen=True)

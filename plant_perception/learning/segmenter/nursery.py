@@ -13,8 +13,8 @@ from plant_perception.segmentation.base import stem_base
 from plant_perception.synthesis.species import SEASON, SPECIES
 from plant_perception.synthesis.surfels import Surfels, from_scan, from_shoot, spacing_for
 
-MOST_POINTS = 16_000
-SPECIES_SHARES = {"maize": 0.25, "sorghum": 0.2, "tomato": 0.22, "tobacco": 0.13, "sugar_beet": 0.16, "leafless": 0.04}
+FEWEST_POINTS, MOST_POINTS = 200, 16_000  # of a real plant
+SPECIES_SHARES = {"maize": 25, "sorghum": 20, "wheat": 7, "tomato": 20, "tobacco": 11, "sugar_beet": 17, "leafless": 5}
 REAL_SHARE = 0.62
 
 
@@ -92,10 +92,15 @@ def _restyled(rng: np.random.Generator, scan: Surfels, joints: dict[int, np.ndar
 
 
 def _pruned(rng: np.random.Generator, plant: Surfels) -> Surfels:
-    """Now and then, let a leaf fall."""
-    leaf = rng.choice(plant.organs)
-    kept = plant.organs != leaf
-    return plant[kept] if leaf > STEM and kept.mean() > 0.6 and rng.random() < 0.15 else plant
+    """Now and then let a leaf fall, or all of them, or keep a single leaf, as people scan those too."""
+    leaf, luck = rng.choice(plant.organs), rng.random()
+    if leaf <= STEM or luck > 0.17:
+        return plant
+    if luck < 0.022:
+        part = plant[plant.organs == (leaf if luck < 0.016 else STEM)]
+        lowest = part.points[part.points[:, 2].argmin()] if len(part) > 300 else None
+        return plant if lowest is None else part.placed(-lowest / part.size, scale=1 / part.size)
+    return plant[plant.organs != leaf] if np.mean(plant.organs == leaf) < 0.4 else plant
 
 
 def _warped(rng: np.random.Generator, plant: Surfels) -> Surfels:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from plant_perception.errors import InputError
+from plant_perception.learning.muon import Muon
 from plant_perception.learning.segmenter.batches import Batch, Batches, losses
 from plant_perception.learning.segmenter.nursery import LabelledPlant, Nursery
 from plant_perception.segmentation.network import Network, Task, load_network
@@ -38,20 +39,20 @@ def train(
     start: Path | None,
     device: torch.device,
     workers: int = 0,
-    on_step: Callable[[int, torch.Tensor], None] | None = None,
+    on_progress: Callable[[int, int], None] | None = None,
+    on_losses: Callable[[torch.Tensor], None] | None = None,
 ) -> None:
     """Train one network into `folder`, from the segmenter in `start` or from nothing.
 
-    `on_step` gets the number of steps done, and the losses of the last.
+    After each step, `on_losses` gets its losses, and `on_progress` the steps done and their total.
     """
     torch.manual_seed(recipe.seed)
     network = (load_network(start, recipe.task) if start else Network(recipe.task)).to(device).train()
-    optimiser = torch.optim.AdamW(
-        network.parameters(), betas=(0.9, 0.98), weight_decay=0.03, fused=device.type == "cuda"
-    )
+    matrices, vectors = ([one for one in network.parameters() if one.ndim == rank] for rank in (2, 1))
+    optimisers = Muon(matrices), torch.optim.Adam(vectors, betas=(0.9, 0.98), fused=device.type == "cuda")
     folder.mkdir(parents=True, exist_ok=True)
     job = f"{recipe} on {len(plants)} plants of {sum(len(plant.points) for plant in plants)} points"
-    checkpoint = _Checkpoint(folder / f"{recipe.task}.checkpoint", job, network, optimiser)
+    checkpoint = _Checkpoint(folder / f"{recipe.task}.checkpoint", job, (network, *optimisers))
     step = checkpoint.restore()
 
     batches = Batches(Nursery(plants, recipe.without), recipe.task, recipe.batch_points, recipe.seed)
@@ -63,19 +64,23 @@ def train(
         for repeat in range(min(recipe.repeats, recipe.steps - step)):
             rng = np.random.default_rng([recipe.seed, 1, step])
             batch = recent[rng.integers(len(recent)) if repeat else -1].turned(rng)
-            optimiser.param_groups[0]["lr"] = recipe.learning_rate * _schedule(step / recipe.steps)
             with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
                 opinion = network(batch.context, batch.pyramid)
             parts = losses(opinion, batch)
-            optimiser.zero_grad()
+            network.zero_grad()
             parts.sum().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-            optimiser.step()
+            for optimiser in optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = recipe.learning_rate * _schedule(step / recipe.steps)
+                optimiser.step()
             step += 1
             if time.monotonic() > checkpoint.due:
                 checkpoint.save(step)
-            if on_step:
-                on_step(step, parts.detach())
+            if on_losses:
+                on_losses(parts.detach())
+            if on_progress:
+                on_progress(step, recipe.steps)
     checkpoint.save(step)
     network.save(folder)
 
@@ -89,17 +94,11 @@ def _schedule(progress: float) -> float:
 class _Checkpoint:
     path: Path
     job: str
-    network: Network
-    optimiser: torch.optim.Optimizer
+    parts: tuple[Network | torch.optim.Optimizer, ...]
     due: float = 0.0
 
     def save(self, step: int) -> None:
-        state = {
-            "job": self.job,
-            "step": step,
-            "network": self.network.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
-        }
+        state = {"job": self.job, "step": step, "parts": [part.state_dict() for part in self.parts]}
         torch.save(state, draft := self.path.with_suffix(".draft"))
         draft.replace(self.path)
         self.due = time.monotonic() + CHECKPOINT_SECONDS
@@ -111,6 +110,6 @@ class _Checkpoint:
         state = torch.load(self.path, map_location="cpu", weights_only=True)
         if state["job"] != self.job:
             raise InputError(f"{self.path.parent} holds a training with other clouds or options; choose another --out")
-        self.network.load_state_dict(state["network"])
-        self.optimiser.load_state_dict(state["optimiser"])
+        for part, stored in zip(self.parts, state["parts"], strict=True):
+            part.load_state_dict(stored)
         return int(state["step"])

@@ -1,0 +1,49 @@
+"""Stems and leaves of single plants."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from plant_perception.learning.pyramid import Pyramid
+from plant_perception.model import NOT_PLANT, STEM
+from plant_perception.segmentation.grouping import absorb, group, renumbered, spread
+from plant_perception.segmentation.network import LEAF_CLASS, OTHER, Network, Opinion
+from plant_perception.segmentation.views import PLANT_POINTS, View, plant_view
+
+SMALLEST_LEAF = 0.003  # share of the plant's voxels
+FEWEST_VOXELS = 6  # of a leaf
+LEAF_VOXELS = 330  # wanted for the average leaf
+MOST_VOXELS = 12_000
+SECOND_LOOK = 1.3  # the gain in voxels for which a plant is looked at again
+
+
+def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarray]:
+    """Return the organ number of each point of each plant: NOT_PLANT, STEM, or a leaf's from 1.
+
+    A plant gets a second, closer look if it has many leaves, or if its pot took up much of the first.
+    """
+    views = [plant_view(points) for points in plants]
+    organs = [_label(*job, *said) for *job, said in zip(plants, views, network.consult(views), strict=True)]
+    again = {}
+    for index, (points, view, found) in enumerate(zip(plants, views, organs, strict=True)):
+        on_plant = np.bincount(view.voxels, found >= STEM) > 0
+        wanted = int(np.clip(found.max() * LEAF_VOXELS, PLANT_POINTS, MOST_VOXELS))
+        if on_plant.sum() > 50 and min(wanted, 0.8 * (found >= STEM).sum()) > SECOND_LOOK * on_plant.sum():
+            members = np.flatnonzero(on_plant[view.voxels])
+            again[index] = members, plant_view(points[members], wanted)
+    closer = network.consult([view for _, view in again.values()])
+    for (index, (members, view)), said in zip(again.items(), closer, strict=True):
+        organs[index][members] = _label(plants[index][members], view, *said)
+    return [renumbered(found) for found in organs]
+
+
+def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -> np.ndarray:
+    trust, classes = (column.numpy() for column in opinion.classes.softmax(1).max(1))
+    organs = group(pyramid, opinion, classes == LEAF_CLASS)
+    least = max(FEWEST_VOXELS, min(SMALLEST_LEAF * (classes != OTHER).sum(), 12))
+    crumbs = (organs > STEM) & (np.bincount(organs)[organs] < least)
+    organs[crumbs] = STEM
+    organs = absorb(view.points, np.where(classes == OTHER, NOT_PLANT, organs), crumbs)
+    return spread(
+        view.local(points), view.voxels, view.points, pyramid[0].neighbours.numpy(), renumbered(organs), trust
+    )
