@@ -104,9 +104,8 @@ def main() -> None:
     confidences, right = np.concatenate(links, axis=1)
     for low, high in ((0, 0.8), (0.8, 0.97), (0.97, 1)):
         band = (confidences > low) & (confidences <= high)
-        print(
-            f"transport, {band.sum()} links of mean confidence {confidences[band].mean():.3f}: {right[band].mean():.3f} right"
-        )
+        said, found = confidences[band].mean(), right[band].mean()
+        print(f"transport, {band.sum()} links of mean confidence {said:.3f}: {found:.3f} right")
 
     print("\ndescriptors walks hop_filter positions  accuracy of Graph OT")
     full = graph_ot.Recipe()

@@ -3,17 +3,25 @@
 python benchmarks/seasons.py
 """
 
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import combinations, pairwise
 
 import numpy as np
+from real_series import follow
+from scipy.spatial.distance import cdist
 
 from plant_perception.config import Settings
+from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.polylines import unit
-from plant_perception.learning.tracker.series import Scan, observe
-from plant_perception.model import Plant
+from plant_perception.learning.tracker.series import Observed, Scan, missegmented, observe
+from plant_perception.model import Link, Plant, Sighting
+from plant_perception.skeleton.tree import path_to
 from plant_perception.synthesis import scans, surfels
 from plant_perception.synthesis.shoot import ALONG, Shoot
 from plant_perception.synthesis.species import SPECIES
+from plant_perception.tracking import HISTORY_DEPTH
+from plant_perception.tracking.nodes import link_nodes
 
 SEEDS = range(10_000, 10_006)  # training draws its seeds from elsewhere
 AGES = range(8, 36, 3)
@@ -55,17 +63,87 @@ def architecture_errors(shoot: Shoot, plant: Plant, ids: np.ndarray) -> dict[str
     return errors
 
 
+def verdicts(links: Sequence[Sequence[Link]], truths: Sequence[Sequence[Hashable]]) -> list[tuple[float, bool]]:
+    """Judge each link after the first visit. A new id is right if none of the ids within memory stood for that organ."""
+    meant: dict[int, tuple[int, Hashable]] = {}
+    judged = []
+    for visit, (own, true) in enumerate(zip(links, truths, strict=True)):
+        remembered = {key for seen, key in meant.values() if visit - seen <= HISTORY_DEPTH}
+        for link, key in zip(own, true, strict=True):
+            if visit and key:
+                judged.append(
+                    (link.confidence, meant[link.id][1] == key if link.id in meant else key not in remembered)
+                )
+        meant.update({link.id: (visit, key) for link, key in zip(own, true, strict=True)})
+    return judged
+
+
+def true_branches(shoot: Shoot, observed: Observed) -> list[Hashable]:
+    """Name each fork's branch by the oldest leaf that it carries, or in a bare plant by its fixed first heading."""
+    plant, skeleton = observed.plant, observed.plant.skeleton
+    if not plant.leaves:
+        middles = [path_to(fork.tip, skeleton.parents.tolist(), fork.node) for fork in plant.forks]
+        places = plant.base + skeleton.nodes[[path[len(path) // 2] for path in middles]]
+        parts = nearest(shoot.skeleton().nodes, places, 1)[1][:, 0] // ALONG
+        return [tuple(shoot.parts[part].curve.tangents[0].round(6)) for part in parts]
+    oldest = np.append(np.inf, np.where(observed.ids > 0, observed.ids, np.inf))[skeleton.organs]
+    for node in range(len(oldest) - 1, 0, -1):
+        oldest[skeleton.parents[node]] = min(oldest[skeleton.parents[node]], oldest[node])
+    return [oldest[fork.node] if np.isfinite(oldest[fork.node]) else None for fork in plant.forks]
+
+
+def node_verdicts(shoots: Sequence[Shoot], visits: Sequence[Observed], sightings: Sequence[Sighting]) -> list:
+    """Judge the links of leaves' nodes: right within one node of the same share of the same true midrib."""
+    spots = []
+    for shoot, visit in zip(shoots, visits, strict=True):
+        skeleton, truth = visit.plant.skeleton, shoot.skeleton()
+        ids = np.append(0, visit.ids)[skeleton.organs]
+        apart = cdist(visit.plant.base + skeleton.nodes, truth.nodes) + (ids[:, None] != truth.organs)
+        spots.append((ids, apart.argmin(axis=1) % ALONG))
+    judged = []
+    for ((old_ids, old_stations), (ids, stations)), two in zip(pairwise(spots), pairwise(sightings), strict=True):
+        matches = link_nodes(*two, SETTINGS)
+        for (old, new), confidence in zip(matches.pairs, matches.confidences, strict=True):
+            if ids[new]:
+                true = (np.abs(old_stations - stations[new]) + 1000 * (old_ids != ids[new])).argmin()
+                judged.append((confidence, old_ids[old] == ids[new] and abs(old - true) <= 1))
+    return judged
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
-    for name in ("maize", "sorghum", "tobacco", "tomato", "sugar_beet"):
-        errors: dict[str, list[float]] = {}
+    judged = defaultdict(list)
+    for name, species in SPECIES.items():
+        errors = defaultdict(list)
         for seed in SEEDS:
-            for age in AGES:
-                shoot = SPECIES[name](seed, age)
-                observed = observe(scan_of(rng, shoot, age), SETTINGS)
-                for key, values in architecture_errors(shoot, observed.plant, observed.ids).items():
-                    errors.setdefault(key, []).extend(values)
-        print(f"{name:11}", "  ".join(f"{key} {np.median(values):.2f}" for key, values in errors.items()))
+            shoots = [species(seed, age) for age in AGES]
+            scanned = [scan_of(rng, shoot, age) for shoot, age in zip(shoots, AGES, strict=True)]
+            clean = [observe(scan, SETTINGS) for scan in scanned]
+            seasons = {"clean": clean}
+            if name != "leafless":
+                seasons["faulty"] = [observe(scan, SETTINGS, missegmented(rng, scan)) for scan in scanned]
+                for shoot, visit in zip(shoots, clean, strict=True):
+                    for key, values in architecture_errors(shoot, visit.plant, visit.ids).items():
+                        errors[key] += values
+            for kind, visits in seasons.items():
+                sightings = follow(visits, SETTINGS)
+                leaves, branches = zip(
+                    *((one.identity.leaves, one.identity.branches) for one in sightings), strict=True
+                )
+                judged["leaves", kind] += verdicts(leaves, [visit.ids.tolist() for visit in visits])
+                truths = list(map(true_branches, shoots, visits))
+                judged["bare branches" if name == "leafless" else "branches", kind] += verdicts(branches, truths)
+                judged["leaf nodes", kind] += node_verdicts(shoots, visits, sightings) if name != "leafless" else []
+        if errors:
+            print(f"{name:11}", "  ".join(f"{key} {np.median(values):.1f}" for key, values in errors.items()))
+    print("\nlinks                 count  right | right of those near a confidence of 0.6, 0.9 and 1 (count)")
+    for (organ, kind), links in judged.items():
+        confidences, right = np.transpose(links)
+        bands = [
+            right[(confidences > low) & (confidences <= high)] for low, high in ((0.4, 0.8), (0.85, 0.95), (0.95, 1))
+        ]
+        cells = (f"{band.mean() if len(band) else np.nan:.3f} ({len(band)})" for band in bands)
+        print(f"{organ + ', ' + kind:21} {len(right):5} {right.mean():6.3f} |", *cells)
 
 
 if __name__ == "__main__":

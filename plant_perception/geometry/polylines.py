@@ -6,7 +6,7 @@ from numba import njit
 
 def arc_lengths(curve: np.ndarray) -> np.ndarray:
     """Return the (K,) distances along the curve from its first point."""
-    steps = np.diff(curve, axis=0, prepend=curve[:1])
+    steps = curve - np.concatenate([curve[:1], curve[:-1]])
     return np.cumsum(np.sqrt((steps * steps).sum(axis=1)))
 
 

@@ -24,7 +24,7 @@ def gather_cues(tracks: Tracks, new: Organs, rotations: np.ndarray, fitted: np.n
 
     `fitted` tells the rotations that were fitted to the organs from one that was given.
     """
-    old, size = tracks.last, np.sqrt(_size(tracks.last) * _size(new))
+    old, size = tracks.last, np.sqrt(tracks.last.size * new.size)
     curves = (new.curves.reshape(-1, 3) @ rotations.transpose(0, 2, 1)).reshape(len(rotations), *new.curves.shape)
     moves = curves[:, None, :, :3:2] - old.curves[:, None, :3:2]  # (H, N, M, 2, 3) of bases and middles
     weights = (plans + 1e-6) / (plans + 1e-6).sum(axis=(1, 2), keepdims=True)
@@ -35,11 +35,12 @@ def gather_cues(tracks: Tracks, new: Organs, rotations: np.ndarray, fitted: np.n
         near = apart <= np.partition(apart, CANDIDATES - 1, axis=1)[:, CANDIDATES - 1 : CANDIDATES]
     pairs = pose, i, a = np.nonzero(near)
 
-    stems = [unit(organs.curves[:, 0].mean(axis=0)) for organs in (old, new)]
+    stems = old.stem, new.stem
     ups = [stem + np.array([0, 0, 3 * max(stem[2], 0) ** 4]) for stem in stems]  # a tipped plant's up is its stem's
     up = unit(ups[0] + rotations @ ups[1])[pose]
     here = (curves - shifts[:, None, None])[pose, a]
-    centre = np.average(old.curves[:, 0], axis=0, weights=np.exp(-old.ways[:, 1] / size * 4) + 1e-9)
+    central = np.exp(-old.ways[:, 1] / size * 4) + 1e-9
+    centre = central @ old.curves[:, 0] / central.sum()
     columns = [
         *_of_places(old.curves[i] - centre, here - centre, up, size),
         *_of_earlier_places(tracks.before.curves[i], here, size),
@@ -114,30 +115,17 @@ def _of_growth(tracks: Tracks, new: Organs, weights: np.ndarray, pairs: tuple[np
         tracks.seen > 1,
         tracks.seen + tracks.missed <= tracks.turned + tracks.still,  # it appeared while we watched
         np.minimum(tracks.missed, 2),
-        *_standing(old),
+        *old.standing,
         np.full(len(old), np.arcsinh(len(new) - (tracks.missed == 0).sum())),
         np.full(len(old), np.log(min(len(new), 20))),
     ]
-    standing = np.array(_standing(new))
     return [
         *np.arcsinh(6 * growth[i, a]).T,
         np.arcsinh(6 * (growth[i, a, 0] - usual[pose])),
         *np.arcsinh(6 * (new.sizes[a] - tracks.mean_sizes[i]) * onward[i, None])[:, ::2].T,
         np.arcsinh(6 * usual[pose]),
         *np.array(of_tracks)[:, i],
-        *standing[:, a],
-    ]
-
-
-def _standing(organs: Organs) -> list[np.ndarray]:
-    """Each organ's length beside the longest, its slenderness, its straightness, and the share of longer organs."""
-    lengths = organs.sizes[:, 0]
-    steps = _norm(np.diff(organs.curves, axis=1)).sum(axis=1) + 1e-9
-    return [
-        np.maximum(lengths - lengths.max(), -3),
-        np.clip(lengths - organs.sizes[:, 1], -1, 4),
-        _norm(organs.curves[:, -1] - organs.curves[:, 0]) / steps,
-        (lengths > lengths[:, None]).mean(axis=1),
+        *new.standing[:, a],
     ]
 
 
@@ -150,7 +138,7 @@ def _of_structure(
     for organs in (old, new):
         keys = np.array([*(organs.ways.T * 8 / size), _norm(organs.curves[:, 0]) * 8 / size, 4 * organs.sizes[:, 0]])
         bases, middles, ways = organs.curves[:, 0], organs.curves[:, 2], unit(organs.curves[:, 3] - organs.curves[:, 0])
-        spans = [cdist(bases, bases) / size, cdist(middles, middles) / _size(organs), cdist(ways, ways)]
+        spans = [cdist(bases, bases) / size, cdist(middles, middles) / organs.size, cdist(ways, ways)]
         relations.append(np.concatenate([np.tanh(keys[:, :, None] - keys[:, None]), spans]))
     first, second = (relation[:, None] for relation in relations)
     others = [1 - np.eye(len(organs)) for organs in (old, new)]
@@ -166,10 +154,6 @@ def _of_structure(
         *np.arcsinh(5 * (new.ways[a] - old.ways[i]) / size).T,
         _soft_log(old.ways[i, 1] / size),
     ]
-
-
-def _size(organs: Organs) -> float:
-    return float(np.sqrt(organs.curves.reshape(-1, 3).var(axis=0).sum())) + 1e-6
 
 
 def _norm(vectors: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from plant_perception.config import Settings
 from plant_perception.model import NEW, STEM, Link, Plant, Sighting
 from plant_perception.tracking.graphs import Graph, match_graphs
-from plant_perception.tracking.leaves import load_weights, match
+from plant_perception.tracking.leaves import match, shipped_weights
 from plant_perception.tracking.organs import Organs, Tracks, View, branches_of, leaves_of, tracks_of
 from plant_perception.tracking.poses import rough_scores, turn_of
 from plant_perception.tracking.transport import decide, soft_plans
@@ -67,7 +67,7 @@ def _links(ids: np.ndarray, plan: np.ndarray) -> Links:
 
 
 def _learned(tracks: Tracks, organs: Organs, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    belief = match(tracks, organs, settings.single_plant, load_weights(settings.tracker))
+    belief = match(tracks, organs, settings.single_plant, shipped_weights())
     return belief.plan, belief.rotation
 
 

@@ -11,10 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from plant_perception.errors import InputError
 from plant_perception.tracking.cues import Cues, gather_cues
 from plant_perception.tracking.organs import Organs, Tracks
 from plant_perception.tracking.poses import guess_rotations, refit, rough_plans
@@ -23,6 +21,7 @@ from plant_perception.tracking.transport import soft_plans
 SHIPPED = Path(__file__).parents[1] / "weights" / "tracker.safetensors"
 ROUNDS = 2
 NEGLIGIBLE = 1e-4  # the probability of a pose that is not worth another round
+SETTLED = 0.01  # no round follows one that leaves less doubt than this about every pair
 
 Weights = Mapping[str, Any]  # arrays or tensors, named like `0.pairs.1.weight` by round, network and layer
 
@@ -36,7 +35,7 @@ class Belief:
 
     @property
     def plan(self) -> np.ndarray:
-        return np.tensordot(self.chances, self.plans, 1)
+        return np.einsum("h,hnm->nm", self.chances, self.plans)
 
     @property
     def rotation(self) -> np.ndarray:
@@ -44,21 +43,16 @@ class Belief:
 
 
 @cache
-def load_weights(path: str = "") -> Weights:
-    """Read the costs that `train tracker` wrote, or the shipped ones."""
-    try:
-        weights = load_file(path or SHIPPED)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{path}: can't be read ({error}); set `tracker` to a file from `train tracker`") from error
-    if f"{ROUNDS - 1}.pairs.0.weight" not in weights:
-        raise InputError(f"{path}: holds no costs of a tracker; set `tracker` to a file from `train tracker`")
-    return weights
+def shipped_weights() -> Weights:
+    return load_file(SHIPPED)
 
 
 def match(tracks: Tracks, organs: Organs, may_turn: bool, weights: Weights) -> Belief:
     belief = first_belief(tracks, organs, may_turn)
     for stage in range(ROUNDS):
         belief = next_belief(tracks, organs, belief, cues_of(tracks, organs, belief), weights, stage)
+        if (belief.plan * (1 - belief.plan)).max() < SETTLED:
+            break
     return belief
 
 
@@ -77,7 +71,7 @@ def next_belief(tracks: Tracks, organs: Organs, belief: Belief, cues: Cues, weig
     chances = normalised(evidence + perceptron(cues.of_poses, weights, f"{stage}.poses"))
     kept = chances > NEGLIGIBLE
     rotations, fitted, plans = belief.rotations[kept], belief.fitted[kept], plans[kept]
-    if fitted.any():
+    if stage + 1 < ROUNDS and fitted.any():
         rotations[fitted] = refit(tracks.last, organs, plans[fitted], rotations[fitted])
     return Belief(rotations, fitted, plans, chances[kept] / chances[kept].sum())
 

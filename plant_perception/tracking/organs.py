@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from plant_perception.geometry.polylines import evenly
+from plant_perception.geometry.polylines import evenly, unit
 from plant_perception.model import NEW, Plant, Sighting
 from plant_perception.skeleton.tree import path_to, root_distances
 
@@ -27,6 +28,37 @@ class Organs:
 
     def __getitem__(self, rows: np.ndarray) -> "Organs":
         return Organs(self.curves[rows], self.sizes[rows], self.ways[rows])
+
+    @cached_property
+    def size(self) -> float:
+        """The root-mean-square radius of the crown."""
+        return float(np.sqrt(self.curves.reshape(-1, 3).var(axis=0).sum())) + 1e-6
+
+    @cached_property
+    def stem(self) -> np.ndarray:
+        """The direction from the stem base to where the organs are borne."""
+        return unit(self.curves[:, 0].sum(axis=0) + np.array([0, 0, 1e-9]))
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """(N, 3, 3): each organ's place in the crown, its direction at the base, and its direction to the tip."""
+        curves, lengths = self.curves, np.exp(self.sizes[:, 0])
+        places = curves[:, 1] - lengths @ curves[:, 0] / lengths.sum()
+        places *= 0.7 / (np.sqrt((places**2).sum() / len(self)) + 1e-9)
+        return np.stack([places, 0.7 * unit(curves[:, 2] - curves[:, 0]), 0.5 * unit(curves[:, 4] - curves[:, 1])], 1)
+
+    @cached_property
+    def standing(self) -> np.ndarray:
+        """(4, N): each organ's length beside the longest, its slenderness, its straightness, and its place by length."""
+        lengths, steps = self.sizes[:, 0], np.linalg.norm(self.curves[:, 1:] - self.curves[:, :-1], axis=2).sum(axis=1)
+        return np.array(
+            [
+                np.maximum(lengths - lengths.max(), -3),
+                np.clip(lengths - self.sizes[:, 1], -1, 4),
+                np.linalg.norm(self.curves[:, -1] - self.curves[:, 0], axis=1) / (steps + 1e-9),
+                (lengths > lengths[:, None]).mean(axis=1),
+            ]
+        )
 
     def turned(self, rotation: np.ndarray) -> "Organs":
         return Organs(self.curves @ rotation.T, self.sizes, self.ways)
@@ -87,7 +119,7 @@ def tracks_of(views: Sequence[View]) -> Tracks:
     """Gather the organs of a plant's views, which come nearest first."""
     parts: list[Organs] = []
     for index, view in enumerate(views):
-        organs = view.organs.turned(views[0].rotation.T @ view.rotation)
+        organs = view.organs.turned(views[0].rotation.T @ view.rotation) if index else view.organs
         if index:  # carry it along with the organs that it shares with the nearer view, as the stem grows
             there, here = np.nonzero((views[index - 1].ids[:, None] == view.ids) & (view.ids != NEW))
             if len(here):

@@ -12,12 +12,13 @@ from scipy.spatial.distance import cdist
 
 from plant_perception.geometry.polylines import unit
 from plant_perception.tracking.graphs.graph import Graph, NodeMatches
-from plant_perception.tracking.poses import best_rotations, turns_about
+from plant_perception.tracking.poses import UP, best_rotations, turns_about
 from plant_perception.tracking.transport import UNMATCHED, decide, soft_plans
 
 SAMPLE = 64  # nodes on which poses are tried, and landmarks
-TURNS = 18
-POSES = 3
+TURNS = 24
+PIECES = 16
+POSES = 4
 LARGE = 40_000  # pairs of nodes, beyond which only the best pose is followed
 STIFFNESS = (1.0, 0.6, 0.4, 0.25, 0.15, 0.1, 0.1)  # the reach of the warp in each step, in sizes of the graph
 
@@ -31,6 +32,7 @@ class _Side:
     parents: np.ndarray
     kinds: np.ndarray  # (N,) 1 for a tip, 2 along an axis, 3 for a fork
     sample: np.ndarray
+    size: float  # before scaling
     step: float  # the usual length of an edge
 
     @classmethod
@@ -44,7 +46,7 @@ class _Side:
         places = (graph.positions - graph.positions[graph.root]) / size
         step = float(np.median(graph.lengths.data) / size) if len(graph.edges) else 1.0
         kinds = np.minimum(graph.degrees, 3)
-        return cls(places, walks, graph.from_root()[1], kinds, np.array(sample), step + 1e-9)
+        return cls(places, walks, graph.from_root()[1], kinds, np.array(sample), size, step + 1e-9)
 
 
 def match(earlier: Graph, later: Graph) -> NodeMatches:
@@ -59,10 +61,8 @@ def transport(earlier: Graph, later: Graph, known: np.ndarray | None = None) -> 
     `known` holds log odds of the pairs from other evidence; with it, the graphs must be turned alike already.
     """
     old, new = _Side.of(earlier), _Side.of(later)
-    if known is None:
-        starts = _poses(old, new)[: POSES if len(earlier) * len(later) < LARGE else 1]
-    else:
-        starts = new.places[None]
+    followed = POSES if len(earlier) * len(later) < LARGE else 1
+    starts = _poses(old, new)[:followed] if known is None else new.places[None]
     unary = np.float32(0.5) * (old.kinds[:, None] == new.kinds) + (0 if known is None else known.astype(np.float32))
     plans, merits = zip(*(_refine(old, new, places, unary) for places in starts), strict=True)
     chances = np.exp(np.array(merits) - max(merits))
@@ -72,34 +72,40 @@ def transport(earlier: Graph, later: Graph, known: np.ndarray | None = None) -> 
 def _poses(old: _Side, new: _Side) -> np.ndarray:
     """Return the later graph's places under distinct similarity transforms, the best fitting first."""
     targets, sources = old.places[old.sample], new.places[new.sample]
-    if targets.shape[1] == 2:
-        rotations = turns_about(np.eye(3)[2], np.eye(3)[2], TURNS)[:, :2, :2]
-    else:
-        axes = unit(targets.mean(axis=0) + 1e-9), unit(sources.mean(axis=0) + 1e-9)
-        rotations = np.concatenate([turns_about(np.eye(3)[2], np.eye(3)[2], TURNS), turns_about(*axes, TURNS)])
-    moved = sources @ rotations.transpose(0, 2, 1)
-    moved = np.concatenate([moved, moved - moved.mean(axis=1, keepdims=True) + targets.mean(axis=0)])
-    for spread in (0.4, 0.3, 0.2, 0.15, 0.1, 0.1, 0.07):
-        apart = (
-            (targets**2).sum(axis=1)[:, None] + (moved**2).sum(axis=2)[:, None] - 2 * targets @ moved.transpose(0, 2, 1)
-        )
-        affinity = 1 / (1 + apart / spread**2) ** 3
-        plans = affinity**2 / (
-            (affinity.sum(axis=1, keepdims=True) + 0.01) * (affinity.sum(axis=2, keepdims=True) + 0.01)
-        )
-        linear, shift = _similarity(plans, targets, sources)
+    moved = _seeds(targets, sources, new.size / old.size)
+    for spread in (0.3, 0.2, 0.15, 0.15, 0.1, 0.1, 0.1):
+        nearness = 1 / (1 + _squared_distances(targets, moved) / spread**2)
+        affinity = nearness**3
+        rows, columns = (affinity.sum(axis=axis, keepdims=True) + 0.01 for axis in (2, 1))
+        linear, shift = _similarity(affinity**2 / (rows * columns), targets, sources)
         moved = sources @ linear + shift
     kept: list[int] = []
-    for pose in np.argsort(
-        -(affinity.max(axis=1) ** (1 / 3)).sum(axis=1) - (affinity.max(axis=2) ** (1 / 3)).sum(axis=1)
-    ):
+    for pose in np.argsort(-nearness.max(axis=1).sum(axis=1) - nearness.max(axis=2).sum(axis=1)):
         if len(kept) < POSES and all(np.abs(moved[pose] - moved[other]).mean() > 0.1 for other in kept):
             kept.append(pose)
     return new.places @ linear[kept] + shift[kept]
 
 
+def _seeds(targets: np.ndarray, sources: np.ndarray, true_scale: float) -> np.ndarray:
+    """Turn the sources all ways: as the whole plant grown or shrunk, and as a piece of it with its root anywhere."""
+    rotations = turns_about(UP, UP, TURNS)[:, : sources.shape[1], : sources.shape[1]]
+    if sources.shape[1] == 3:
+        axes = unit(targets.mean(axis=0) + 1e-9), unit(sources.mean(axis=0) + 1e-9)
+        rotations = np.concatenate([rotations, turns_about(*axes, TURNS)])
+    turned = sources @ rotations.transpose(0, 2, 1)
+    wholes = turned - turned.mean(axis=1, keepdims=True) + targets.mean(axis=0)
+    pieces = (true_scale * turned[:, None] + targets[:, None]).reshape(-1, *sources.shape)
+    misses = _squared_distances(targets, pieces[:, :12]).min(axis=1).clip(max=0.2).sum(axis=1)
+    return np.concatenate([wholes, pieces[np.argsort(misses)[:PIECES]]])
+
+
+def _squared_distances(targets: np.ndarray, moved: np.ndarray) -> np.ndarray:
+    """Return (H, N, M) from (N, D) targets and (H, M, D) points."""
+    return (targets**2).sum(axis=1)[:, None] + (moved**2).sum(axis=2)[:, None] - 2 * targets @ moved.transpose(0, 2, 1)
+
+
 def _similarity(plans: np.ndarray, targets: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return, for each of (H, N, M) plans, the matrix and shift such that sources @ matrix + shift meets the targets."""
+    """Return, for each of (H, N, M) plans, A and b such that sources @ A + b meets the targets."""
     plans = (plans + 1e-12) / (plans + 1e-12).sum(axis=(1, 2), keepdims=True)
     rows, columns = plans.sum(axis=2), plans.sum(axis=1)
     end, start = rows @ targets, columns @ sources
@@ -108,7 +114,7 @@ def _similarity(plans: np.ndarray, targets: np.ndarray, sources: np.ndarray) -> 
         np.maximum(mass @ (points**2).sum(axis=1) - (mean**2).sum(axis=1), 1e-12)
         for mass, points, mean in ((rows, targets, end), (columns, sources, start))
     ]
-    linear = np.sqrt(spreads[0] / spreads[1]).clip(0.5, 2)[:, None, None] * rotations.transpose(0, 2, 1)
+    linear = np.sqrt(spreads[0] / spreads[1]).clip(0.05, 20)[:, None, None] * rotations.transpose(0, 2, 1)
     return linear, end[:, None] - start[:, None] @ linear
 
 

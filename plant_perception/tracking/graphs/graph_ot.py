@@ -24,9 +24,9 @@ class Recipe:
     """The weights of the four costs, and the two refinements. A weight of 0 leaves its feature out."""
 
     descriptors: float = 1.0
-    spectrum: float = 0.3
-    walks: float = 0.1
-    positions: float = 0.05
+    spectrum: float = 0.03
+    walks: float = 0.03
+    positions: float = 0.003
     hop_filter: bool = True
     ransac: bool = True
 
