@@ -34,7 +34,7 @@ class NodeSettings(BaseModel):
     visit_silence: float = Field(
         60.0, ge=0.5, le=86400, description="A live visit ends after this long without data, in s"
     )
-    backlog: int = Field(256, ge=1, le=16384, description="Most data that waits in a node, in MB; more is dropped")
+    backlog: int = Field(512, ge=1, le=16384, description="Most data that waits in a node, in MB; more is dropped")
     autostart: bool = Field(True, description="The nodes configure and activate themselves")
 
 

@@ -1,7 +1,7 @@
 """Writes frames, poses and any other message as a ROS 2 bag in MCAP. Stamps are whole nanoseconds."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -12,6 +12,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.messages import TF, header, message, point, serialise, types_for
 from plant_perception.io.pointcloud2 import cloud_message
 
+_Writer = TypeVar("_Writer", bound="BagWriter")
 _NEVER = QosTime(0, 0)
 LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -37,7 +38,7 @@ class BagWriter:
         self._connections: dict[str, Connection] = {}
         self._mounts: list[Any] = []
 
-    def __enter__(self) -> "BagWriter":
+    def __enter__(self: _Writer) -> _Writer:
         self._writer.open()
         return self
 

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
+
+from plant_perception.errors import InputError
 
 SECOND = 10**9  # stamps are whole nanoseconds
 CLOUD, TF, ODOMETRY = "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
@@ -31,7 +34,7 @@ def types_for(kind: str) -> Typestore:
     return all_types() if kind.startswith(OWN) else standard_types()
 
 
-def message(kind: str, **fields: Any) -> Any:
+def message(kind: str, /, **fields: Any) -> Any:
     """Build a message such as "std_msgs/Header". Fields that are left out are zero or empty."""
     kind = kind if "/msg/" in kind else kind.replace("/", "/msg/")
     types = types_for(kind)
@@ -55,7 +58,10 @@ def serialise(content: Any) -> bytes:
 
 
 def deserialise(raw: bytes | memoryview, kind: str) -> Any:
-    return types_for(kind).deserialize_cdr(memoryview(raw), kind)  # a view spares a copy
+    try:
+        return types_for(kind).deserialize_cdr(memoryview(raw), kind)  # a view spares a copy
+    except SerdeError as error:
+        raise InputError("a message is garbled") from error
 
 
 def time_message(stamp: int) -> Any:
@@ -72,3 +78,8 @@ def header(stamp: int, frame_id: str) -> Any:
 
 def point(xyz: Any, kind: str = "geometry_msgs/Point") -> Any:
     return message(kind, x=xyz[0], y=xyz[1], z=xyz[2])
+
+
+def points(xyz: np.ndarray) -> list[Any]:
+    build = standard_types().types["geometry_msgs/msg/Point"]
+    return [build(*row) for row in xyz.tolist()]

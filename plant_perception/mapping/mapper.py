@@ -44,7 +44,7 @@ class Mapper:
         self.poses, self.settings = poses, settings
         self.frame = settings.frame.lstrip("/")  # empty until the tree shows it
         self.fused = 0
-        self.dropped: Counter[str] = Counter()  # frames, by cause
+        self.dropped: Counter[str] = Counter()  # frames, by topic and cause
         self._first_sequence = sequence
         self._waiting: dict[str, deque[Frame]] = defaultdict(deque)  # by topic
         self._arrived: dict[str, int] = {}  # each topic's latest stamp
@@ -59,7 +59,7 @@ class Mapper:
 
     @property
     def waiting(self) -> int:
-        return sum(map(len, self._waiting.values()))
+        return sum(map(len, list(self._waiting.values())))
 
     def jumps_back(self, frame: Frame) -> bool:
         return frame.stamp < self._arrived.get(frame.topic, 0) - CLOCK_JUMP
@@ -118,8 +118,8 @@ class Mapper:
         if keep.any():
             self._newest = max(self._newest, frame.stamp)
             heapq.heappush(self._posed, _Posed(frame.stamp, frame.topic, xyz, keep, pose))
-        else:
-            self.dropped[f"{frame.topic}: no point lies between min_range and max_range, in metres"] += 1
+        elif np.isfinite(xyz).all(axis=0).any(where=xyz.any(axis=0)):  # a frame with no return at all is no fault
+            self.dropped[f"{frame.topic}: no point lies between min_range and max_range, which are in metres"] += 1
 
     def _choose_frame(self, frame: Frame, patient: bool) -> str:
         world = self.poses.world_of(frame.frame_id)
@@ -159,6 +159,17 @@ class Mapper:
             size = VOXEL_SIZES[np.abs(np.log(VOXEL_SIZES / min(VOXEL_PER_FOOTPRINT * finest, 1))).argmin()]
         voxels = VoxelMap(float(size), self._posed[0].pose[:3, 3])
         return StretchCutter(voxels, self.settings.stretch_length, self.settings.plant_reach, self._first_sequence)
+
+
+def warm_up() -> None:
+    """Load the compiled code, or compile it, so that a live drive's first frame need not wait for that."""
+    mapper = Mapper(PoseTree(), MappingSettings(frame="map"))
+    xyz = np.mgrid[:8, :8, 1:2].reshape(3, -1).astype(np.float32) / 100
+    mapper.add(Frame("", "map", 0, xyz, 8))
+    mapper.finish()
+    returns.drop_flying(xyz, 1, np.ones(64, bool))
+    returns.drop_inside(xyz, np.eye(4), np.zeros(6), np.ones(64, bool))
+    returns.deskew(xyz, xyz[0].copy(), np.zeros((2, 4, 4)))
 
 
 def _registered(frame: Frame, pose: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

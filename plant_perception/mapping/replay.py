@@ -50,6 +50,6 @@ def stretches_of_bag(
         yield from mapper.finish()
     faults = [*bag.damage.values(), *(f"{count} frames dropped on {cause}" for cause, count in mapper.dropped.items())]
     if not mapper.fused:
-        raise InputError(f"{path} has no usable frame: {'. '.join(faults)}")
+        raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
     for fault in faults:
         note(fault)

@@ -13,6 +13,7 @@ STEPS = 256  # to which offsets within a voxel are rounded down
 HIT_BITS, SUM_BITS = 9, 18
 FULL = 2**HIT_BITS - 1  # hits after which a voxel takes no more
 KEY_MASK = 2**19 - 1  # keys wrap around after so many bricks, far more than the map ever spans
+GRAIN = 2.0**-17  # m; points are multiples of it, so float32 carries them exactly within 128 m of a whole metre
 
 TWIN = 0.6  # voxels; neighbouring means closer than this are one patch of surface, split by noise
 PLENTY = 12.0  # hits
@@ -63,7 +64,11 @@ class VoxelMap:
         hits = self._sums[chosen[:: len(chosen) // 1000 + 1]] & FULL
         # Capped, lest a halt make the voxels that were seen in passing look weak.
         typical = min(float(np.median(hits[hits > 0])), PLENTY) if len(chosen) else PLENTY
-        return _surface(chosen, typical, self.origin, self.voxel_size, self._table, self._places, self._sums)
+        points = _surface(chosen, typical, self.origin, self.voxel_size, self._table, self._places, self._sums)
+        points /= GRAIN
+        np.rint(points, out=points)
+        points *= GRAIN
+        return points
 
     def keep(self, bricks: np.ndarray) -> None:
         """Forget all but the bricks that a mask marks."""

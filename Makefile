@@ -1,0 +1,41 @@
+# `make demo` and `make test` do all their own set-up on Debian and Ubuntu. Python libraries go into .venv.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+# A sourced ROS must not mix with the ROS wheels that the tests use.
+ifdef ROS_DISTRO
+unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
+endif
+
+.PHONY: demo test lint clean
+
+demo: $(VENV)/.package
+	$(BIN)/plant-perception demo --out demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+clean:
+	rm -rf build dist
+
+$(BIN)/pip:
+	$(PYTHON) -c "import ensurepip" 2>/dev/null || scripts/install_debs python3 python3-venv
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.package: pyproject.toml requirements-dev.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	touch $@
+
+# The ROS wheels exist for x86-64 only; elsewhere the nodes' tests are skipped.
+$(VENV)/.tools: $(VENV)/.package requirements-ros.txt
+	scripts/install_debs build-essential cmake python3-dev $(if $(shell grep -sx ID=debian /etc/os-release),chromium)
+	$(BIN)/pip install --quiet -r requirements-dev.txt -e ".[dev,cluster]" \
+		$(if $(filter x86_64,$(shell uname -m)),-r requirements-ros.txt)
+	touch $@
