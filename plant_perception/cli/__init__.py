@@ -6,7 +6,19 @@ from collections.abc import Iterator, Sequence
 
 import typer
 
-from plant_perception.cli import console, correct, demo, evaluate, export, process, report, simulate, train
+from plant_perception.cli import (
+    adapt,
+    console,
+    correct,
+    demo,
+    evaluate,
+    export,
+    process,
+    report,
+    simulate,
+    simulate_leaves,
+    train,
+)
 from plant_perception.errors import InputError
 
 LISTS = ("--topics", "--labels")  # options that take several values
@@ -19,8 +31,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for verb in (demo.demo, process.process, report.report, export.export, evaluate.evaluate):
+for verb in (demo.demo, process.process, report.report, export.export, evaluate.evaluate, adapt.adapt):
     app.command()(verb)
+simulate.app.command()(simulate_leaves.leaves)
 app.add_typer(correct.app, name="correct")
 app.add_typer(simulate.app, name="simulate")
 app.add_typer(train.app, name="train")

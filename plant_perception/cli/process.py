@@ -1,5 +1,6 @@
 """`plant-perception process`"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -24,6 +25,7 @@ def process(
     layout: Annotated[Path | None, Option(metavar="FILE", help="The trial's plots, as a table or GeoJSON.")] = None,
     redo: Annotated[bool, Option("--redo", help="Measure known visits again; ids and corrections stay.")] = False,
     config: Annotated[Path | None, Option(metavar="YAML", help="Settings, in the form that the nodes take.")] = None,
+    bag_out: Annotated[Path | None, Option(metavar="DIR", help="Also write the results as a bag for RViz.")] = None,
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Local processes.  [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
 ) -> None:
@@ -35,17 +37,16 @@ def process(
         config, single_plant=single_plant or None, organs=organs, units=units and units.lower(), up=up and up.lower(),
         topics=topics or None, frame=frame, site=site,
     )  # fmt: skip
-    with console.progress("Measuring") as on_progress:
+    with console.progress("Measuring") as on_progress, ExitStack() as stack:
+        on_result = None
+        if bag_out:
+            from plant_perception.publishing.bag import ResultBag
+
+            on_result = stack.enter_context(ResultBag(bag_out, settings.frame)).write_result
         summary = processing.process(
-            inputs,
-            out,
-            settings,
-            redo=redo,
-            layout=layout,
-            workers=workers,
-            scheduler=scheduler,
-            on_progress=on_progress,
-        )
+            inputs, out, settings, redo=redo, layout=layout, workers=workers, scheduler=scheduler,
+            on_progress=on_progress, on_result=on_result,
+        )  # fmt: skip
     console.note(summary.notes)
     console.warn(summary.warnings)
     for failure in summary.failures:

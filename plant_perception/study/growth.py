@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import linear_regression, median_low
 from typing import NamedTuple
 
@@ -138,11 +139,9 @@ def _midway(before: Visit, after: Visit) -> str:
 def _phyllochron(
     visits: Sequence[Visit], numbers: list[int], series: Mapping[int, Mapping[int, LeafRow]]
 ) -> float | None:
-    """Return the days per new leaf, from the count of leaves that have appeared, less those seen just once."""
-    firsts = [min(seen) for seen in series.values() if len(seen) > 1 or numbers[-1] in seen]
-    numbers = [number for number in numbers if visits[number - 1].dated]
-    days = [visits[number - 1].moment / DAY for number in numbers]
-    counts = [sum(first <= number for first in firsts) for number in numbers]
-    if not counts or counts[-1] - counts[0] < 2 or days[-1] - days[0] < 1:
-        return None
-    return 1 / linear_regression(days, counts).slope
+    """Return the days from one new leaf to the next. A leaf that is gone after one sighting does not count."""
+    gaps = {after: (visits[before - 1], visits[after - 1]) for before, after in pairwise(numbers)}
+    firsts = sorted(min(seen) for seen in series.values() if len(seen) > 1 or numbers[-1] in seen)
+    births = [gaps[first] for first in firsts if first in gaps]
+    days = [(before.moment + after.moment) / 2 / DAY for before, after in births if before.dated and after.dated]
+    return linear_regression(range(len(days)), days).slope if days and days[-1] - days[0] >= 1 else None

@@ -18,6 +18,10 @@ class Sightings(Sequence[Sighting]):
         self._connection, self.rows = connection, rows
         self._read: dict[int, Sighting] = {}
 
+    @property
+    def times(self) -> list[datetime]:
+        return [time for _, time in self.rows]
+
     def __len__(self) -> int:
         return len(self.rows)
 
