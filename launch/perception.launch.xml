@@ -7,6 +7,10 @@
   <arg name="mapper" default="true" description="Start the mapper"/>
   <arg name="use_sim_time" default="false" description="Take the time from /clock"/>
   <arg name="rviz" default="false" description="Start RViz"/>
+  <arg name="dds" default="$(find-pkg-share plant_perception)/config/fastdds.xml" description="Fast DDS profile, unless the environment names one"/>
+
+  <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(var dds))"/>
+  <set_env name="FASTDDS_DEFAULT_PROFILES_FILE" value="$(env FASTDDS_DEFAULT_PROFILES_FILE $(env FASTRTPS_DEFAULT_PROFILES_FILE))"/>
 
   <!-- After Ctrl-C the nodes still measure the last stretch and write the tables. -->
   <let name="sigterm_timeout" value="120"/>

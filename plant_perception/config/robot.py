@@ -7,7 +7,7 @@ class MappingSettings(BaseModel):
     )
     frame: str = Field("", description="Frame to fuse in; empty takes `map`, or else the root of the tf tree")
     odometry: str = Field("", description="Odometry topic that gives poses where tf does not; empty finds it in a bag")
-    pose_timeout: float = Field(2.0, gt=0, le=30, description="How long a frame waits for its pose, in s")
+    pose_timeout: float = Field(5.0, gt=0, le=30, description="How long a frame waits for its pose, in s")
     voxel_size: float = Field(0.0, ge=0, le=0.1, description="Edge of the map's voxels in m; 0 follows the sensor")
     min_range: float = Field(0.1, ge=0, le=100, description="Points nearer to their sensor, in m, are dropped")
     max_range: float = Field(4.0, gt=0, le=100, description="Points further from their sensor, in m, are dropped")

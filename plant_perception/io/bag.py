@@ -6,21 +6,19 @@ import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, suppress
 from datetime import datetime, timezone
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from rosbags.serde import SerdeError
-from rosbags.typesys import Stores, get_typestore
 
 from plant_perception.errors import InputError
 from plant_perception.io.bag_formats import DAMAGE, ZSTD_MAGIC, Record, Topic, read_mcap, read_ros1, read_sqlite, zstd
-from plant_perception.io.messages import SECOND, deserialise
+from plant_perception.io.messages import SECOND, deserialise, ros1_types
 
 READERS = {".mcap": read_mcap, ".db3": read_sqlite, ".bag": read_ros1}
 LONGEST_PAUSE = 3600 * SECOND  # between the parts of one recording
-_ros1_types = cache(lambda: get_typestore(Stores.ROS1_NOETIC))
 
 
 def is_bag(path: Path) -> bool:
@@ -81,7 +79,7 @@ class Bag(ExitStack):
         """Read a message by the standard definition of its type, so that other types in the bag never matter."""
         try:
             if _format(self.parts[0]) == ".bag":
-                return _ros1_types().deserialize_ros1(record.payload, record.topic.kind)
+                return ros1_types().deserialize_ros1(record.payload, record.topic.kind)
             packed = record.payload[:4] == ZSTD_MAGIC
             return deserialise(zstd.decompress(record.payload) if packed else record.payload, record.topic.kind)
         except (SerdeError, zstd.ZstdError) as error:

@@ -63,6 +63,8 @@ def read_mcap(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Re
 
 def _mcap_records(stream: BinaryIO, size: int) -> Iterator[tuple[int, memoryview]]:
     while (head := _read(stream, 9, size))[0] != 2:  # until the footer
+        if not head[0]:
+            raise EOFError("it ends in zeros")
         body = memoryview(stream.read(min(_number(head, 1, 8), size)))
         whole = len(body) == _number(head, 1, 8)
         if head[0] == 6:  # a chunk of further records, of which a cut may have left some
@@ -70,7 +72,7 @@ def _mcap_records(stream: BinaryIO, size: int) -> Iterator[tuple[int, memoryview
             rest = _decompress(compression, body[40 + len(compression) :])
             if whole and checksum and zlib.crc32(rest) != checksum:
                 raise ValueError("a checksum is wrong")
-            while len(rest):
+            while len(rest) and rest[0]:
                 inner = _sized(rest, 1, 8)
                 yield rest[0], inner
                 rest = rest[9 + len(inner) :]

@@ -30,6 +30,13 @@ def all_types() -> Typestore:
     return standard_types()
 
 
+@cache
+def ros1_types() -> Typestore:
+    types = get_typestore(Stores.ROS1_NOETIC)
+    types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
+    return types
+
+
 def types_for(kind: str) -> Typestore:
     return all_types() if kind.startswith(OWN) else standard_types()
 

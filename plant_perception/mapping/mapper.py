@@ -69,15 +69,16 @@ class Mapper:
         stretches = self.finish() if self.jumps_back(frame) else []
         self._arrived[frame.topic] = frame.stamp
         self._waiting[frame.topic].append(frame)
-        return stretches + self._advance(closing=False)
+        return stretches + self.advance()
 
     def finish(self) -> list[Stretch]:
         """Return all that is left of the map."""
-        stretches = self._advance(closing=True)
+        stretches = self.advance(closing=True)
         self._arrived, self._latest, self._newest, self._last_cut = {}, {}, 0, 0
         return stretches + (self._cutter.cut_rest() if self._cutter else [])
 
-    def _advance(self, closing: bool) -> list[Stretch]:
+    def advance(self, closing: bool = False) -> list[Stretch]:
+        """Go on with the frames that wait. Call it when poses have come."""
         for frames in self._waiting.values():
             while frames:
                 waited = (frames[-1].stamp - frames[0].stamp) / SECOND

@@ -6,7 +6,7 @@ from pathlib import Path
 from plant_perception.config.robot import MappingSettings
 from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
-from plant_perception.io.messages import CLOUD, TF
+from plant_perception.io.messages import CLOUD, ODOMETRY, TF
 from plant_perception.io.pointcloud2 import read_frame
 from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
@@ -39,16 +39,16 @@ def stretches_of_bag(
             except InputError as error:
                 mapper.dropped[f"{name}: {error}"] += 1
                 continue
-            if frame:
-                yield from mapper.add(frame)
-                if on_progress:
-                    on_progress(record.progress)
-            elif kind == TF:
+            if kind == TF:
                 poses.add_tf(content, is_static(name))
-            else:
+            elif kind == ODOMETRY:
                 poses.add_odometry(content)
+            elif on_progress:
+                on_progress(record.progress)
+            yield from mapper.add(frame) if frame else mapper.advance()
         yield from mapper.finish()
-    faults = [*bag.damage.values(), *(f"{count} frames dropped on {cause}" for cause, count in mapper.dropped.items())]
+    faults = list(bag.damage.values())
+    faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in mapper.dropped.items()]
     if not mapper.fused:
         raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
     for fault in faults:

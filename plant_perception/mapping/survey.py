@@ -50,7 +50,9 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
 
     # Odometry is needed where it leads from a frame at the top of a sensor's tree to somewhere else.
     roots = {tree.ancestors(frame)[-1] for frame in frames.values()}
-    useful = [name for name, content in spare.items() if (content.child_frame_id.lstrip("/") or "base_link") in roots]
+    useful = [
+        name for name, content in sorted(spare.items()) if (content.child_frame_id.lstrip("/") or "base_link") in roots
+    ]
     if len(useful) > 1:
         raise InputError(f"{bag.path} has poses on {', '.join(useful)}; choose one with the setting `odometry`")
     for name in useful:

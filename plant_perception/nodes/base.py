@@ -48,6 +48,7 @@ class PerceptionNode(LifecycleNode):
         self.overflow = 0  # messages that were dropped because the backlog was full
         self.ready = self.closing = self._configured = False
         self._faults: dict[str, tuple[float, bytes]] = {}
+        self._troubles: set[str] = set()
         self._rates = time.monotonic(), Counter[str]()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.steady = Clock(clock_type=ClockType.STEADY_TIME)
@@ -207,8 +208,9 @@ class PerceptionNode(LifecycleNode):
 
     def _diagnose(self) -> None:
         figures, troubles = self.status() if self.ready else ({}, [])
-        for trouble in troubles:
-            self.warn(trouble)
+        for trouble in set(troubles) - self._troubles:
+            self.get_logger().warning(trouble)
+        self._troubles = set(troubles)
         now, (then, before) = time.monotonic(), self._rates
         self._rates = now, Counter({inlet.topic: inlet.received for inlet in self.inlets})
         figures |= {
@@ -220,7 +222,7 @@ class PerceptionNode(LifecycleNode):
         for text, (moment, _) in self._faults.copy().items():
             if moment < now - FAULT_MEMORY:
                 del self._faults[text]
-        faults = self._faults.copy()
+        faults = dict.fromkeys(troubles, (now, DiagnosticStatus.WARN)) | self._faults
         state = "running" if self.ready else "loading compiled code" if self.worker else "not active"
         status = DiagnosticStatus(
             level=max((level for _, level in faults.values()), default=DiagnosticStatus.OK),

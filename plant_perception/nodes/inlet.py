@@ -59,6 +59,7 @@ class Inlet:
         if not self.publishers:
             topics = self._node.get_topic_names_and_types()
             others = [name for name, kinds in topics if kind in kinds and self._node.count_publishers(name)]
+            others = [name for name in others if not name.endswith("/labelled_points")]
             return f"nothing publishes {self.topic}; " + (
                 f"did you mean {' or '.join(others)}?" if others else "is its node running, in this ROS_DOMAIN_ID?"
             )

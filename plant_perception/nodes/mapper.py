@@ -119,9 +119,15 @@ class MapperNode(PerceptionNode):
 
     def _add_tf(self, static: bool, _: str, raw: bytes) -> None:
         self._poses.add_tf(deserialise(raw, TF), static)
+        self._advance()
 
     def _add_odometry(self, _: str, raw: bytes) -> None:
         self._poses.add_odometry(deserialise(raw, ODOMETRY))
+        self._advance()
+
+    def _advance(self) -> None:
+        if self._visit:
+            self._publish(self._mapper.advance())
 
     def _add_frame(self, topic: str, raw: bytes) -> None:
         self.gate.hear()

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,7 @@ import plant_perception
 CHECKOUT = Path(__file__).resolve().parents[2]
 INSTALL = CHECKOUT / "build" / "install"
 SHARE = INSTALL / "plant_perception" / "share" / "plant_perception"
+DDS_PROFILE = CHECKOUT / "config" / "fastdds.xml"
 PATIENCE = 240  # s; the first run compiles
 
 
@@ -33,6 +35,7 @@ def build():
         PATH=path, ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=domain, ROS_PYTHON_CHECK_FIELDS="1"
     )
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
+    os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(DDS_PROFILE)
     os.environ["ROS_LOG_DIR"] = str(CHECKOUT / "build" / "log" / "nodes")
     if not os.environ.get("PLANT_PERCEPTION_BUILT"):
         done = subprocess.run([CHECKOUT / "scripts" / "build_with_wheels"], capture_output=True, text=True)
@@ -145,9 +148,21 @@ class Rig:
         if wait:
             self.until(lambda: all(self.figures(name).get("state") == "running" for name in names))
 
+    def play_beside(self, bag, rate=1.0):
+        """Play a bag in the background, and return a future."""
+        return ThreadPoolExecutor(1).submit(self.player.play, bag, rate)
+
     def kill(self, name):
-        self.processes[name].kill()
-        self.processes.pop(name).wait()
+        """Send SIGKILL, and free the shared memory that the node had no time to."""
+        process, locks = self.processes.pop(name), []
+        with suppress(OSError):
+            files = [str(link.resolve()) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+            locks = [file for file in files if re.fullmatch(r"/dev/shm/fast(dds|rtps)_[0-9a-f]+_el", file)]
+        process.kill()
+        process.wait()
+        for lock in locks:
+            Path(lock.removesuffix("_el")).unlink(missing_ok=True)
+            Path(lock).unlink(missing_ok=True)
 
     def stop(self, *names):
         """Press Ctrl-C, and return the exit statuses."""
