@@ -46,7 +46,8 @@ def architecture_errors(shoot: Shoot, plant: Plant, ids: np.ndarray) -> dict[str
         errors["inclination deg"].append(abs(placement.inclination_deg - true.inclination_deg))
         errors["azimuth deg"].append(abs((placement.azimuth_deg - true.azimuth_deg + 180) % 360 - 180))
         stalk = index if part.parent == 0 else part.parent
-        if shoot.parts[stalk].parent == 0:  # not a side leaflet
+        ends_stalk = np.allclose(part.curve.points[0], shoot.parts[stalk].curve.points[-1])
+        if part.parent == 0 or (shoot.parts[stalk].parent == 0 and ends_stalk):  # no side leaflet, nor on a tiller
             curve = shoot.parts[stalk].curve
             station = np.linalg.norm(stem.points - curve.points[0], axis=1).argmin()
             height = (
@@ -64,7 +65,7 @@ def architecture_errors(shoot: Shoot, plant: Plant, ids: np.ndarray) -> dict[str
 
 
 def verdicts(links: Sequence[Sequence[Link]], truths: Sequence[Sequence[Hashable]]) -> list[tuple[float, bool]]:
-    """Judge each link after the first visit. A new id is right if none of the ids within memory stood for that organ."""
+    """Judge each link after the first visit. A new id is right if no id within memory stood for that organ."""
     meant: dict[int, tuple[int, Hashable]] = {}
     judged = []
     for visit, (own, true) in enumerate(zip(links, truths, strict=True)):

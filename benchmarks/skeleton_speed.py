@@ -53,9 +53,8 @@ def main() -> None:
         for points in scans:
             method(points)
         seconds[name] = (time.process_time() - start) / len(scans)
-        print(
-            f"{name:12} {1000 * seconds[name]:7.1f} ms a scan, {seconds['pc-skeletor'] / seconds[name]:4.0f} times as fast"
-        )
+        ratio = seconds["pc-skeletor"] / seconds[name]
+        print(f"{name:12} {1000 * seconds[name]:7.1f} ms a scan, {ratio:4.0f} times as fast")
 
 
 if __name__ == "__main__":

@@ -59,11 +59,9 @@ def _parting(
     if is_leaf:
         stalk = distances[axis.nodes[0]] - distances[joint]
         branch = points_along(curve, stalk + SHARES * LEAF_BASE * (length - stalk))
-    # Where the parent ends at the fork or soon after, its last stretch stands for its onward course.
-    outward, onward = (
-        _direction(branch),
-        _direction(points_along(parent_curve, min(start, end - reach) + SHARES * reach)),
-    )
+    if start + reach > end:  # the parent ends here or soon after, so its last stretch stands for its onward course
+        beside = points_along(parent_curve, end - (1 - SHARES) * 2 * reach)
+    outward, onward = _direction(branch), _direction(beside)
     if not outward.any():
         return crotch, None
     return crotch, math.degrees(math.acos(min(max(outward @ (onward if onward.any() else UP), -1), 1)))

@@ -13,7 +13,7 @@ UP = np.array([0.0, 0.0, 1.0])
 # A stalk that turns further from the main stem's course, and from the vertical, belongs to its leaf or leaflets.
 PETIOLE_TURN, RACHIS_TURN = np.cos(np.radians([20, 35]))
 MOST_LEAFLETS = 9
-PETIOLE_GIRTH = 0.7  # so does a stalk to one leaf that is this much thinner than the stem
+STALK_GIRTH = 0.7  # so does one that is this much thinner than the stem
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ def split_axes(skeleton: Skeleton) -> list[Axis]:
         if stems := [child for child in children[node] if is_stem[child]]:
             ends[node] = ends[max(stems, key=carried.__getitem__)]
 
+    is_tip = np.array([is_stem[node] and end == node for node, end in enumerate(ends)])
+    tips = sum_to_tips(is_tip.astype(int), parents)
+    crowns = np.column_stack([sum_to_tips(axis * is_tip, parents) for axis in nodes.T]) / np.maximum(tips, 1)[:, None]
+
     def incoming(node: int) -> np.ndarray:
         behind = node
         for _ in range(LOOK):
@@ -49,15 +53,17 @@ def split_axes(skeleton: Skeleton) -> list[Axis]:
         return float(course @ incoming(node) + 0.25 * np.log(carried[child] + 1e-9))
 
     def is_stalk(node: int, child: int) -> bool:
-        if not leaves[child] or ends[child] == child:
+        if not 0 < leaves[child] <= MOST_LEAFLETS or ends[child] == child:
             return False
-        course = unit(nodes[ends[child]] - nodes[node])
-        straightness = max(course @ unit(nodes[node]), course[2])
-        if leaves[child] > 1:
-            return leaves[child] <= MOST_LEAFLETS and straightness < RACHIS_TURN
+        course = unit(crowns[child] - nodes[node])  # leaves stand around a stem, but leaflets along their stalk
+        simple = leaves[child] == tips[child] == 1
+        if max(course @ unit(nodes[node]), course[2]) < (PETIOLE_TURN if simple else RACHIS_TURN):
+            return True
         path = path_to(ends[child], parents.tolist())
         below, above = np.split(skeleton.radii[path], [path.index(child)])
-        return straightness < PETIOLE_TURN or np.median(above) < PETIOLE_GIRTH * np.median(below)
+        if not simple:  # a stem tapers too, but not so suddenly
+            below, above = below[-2 * LOOK :], above[: 2 * LOOK]
+        return np.median(above) < STALK_GIRTH * np.median(below)
 
     def heir(node: int, main: bool) -> int | None:
         """Return the child that carries the axis on: a stem before a leaf, and the straightest and strongest."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant, Sighting
-from plant_perception.tracking.identities import all_new, link_organs
+from plant_perception.tracking.identities import RECENT, all_new, link_organs
 from plant_perception.tracking.organs import nearest_first
 from plant_perception.tracking.plants import Stand, match_plants
 from plant_perception.tracking.transport import UNMATCHED
@@ -31,9 +31,9 @@ def track(
         return Tracking(tuple(_newcomer(plant, 1.0, np.zeros(3)) for plant in plants), aligned=True)
     if settings.single_plant and len(plants) == 1:
         plant_id = min(known, key=lambda plant_id: abs(known[plant_id][0].time - time))
-        return Tracking((track_organs(known[plant_id], plants[0], time, settings),), aligned=True)
+        return Tracking((track_organs(history[plant_id], plants[0], time, settings),), aligned=True)
 
-    anchors = [np.mean([_agreed_base(sighting) for sighting in sightings], axis=0) for sightings in known.values()]
+    anchors = [np.mean([_agreed_base(sighting) for sighting in own[:RECENT]], axis=0) for own in known.values()]
     matches = match_plants(
         Stand.of([sightings[0].plant for sightings in known.values()], anchors),
         Stand.of(plants, [plant.base for plant in plants]),
@@ -55,7 +55,7 @@ def track(
 
 def track_organs(sightings: Sequence[Sighting], plant: Plant, time: datetime, settings: Settings) -> Identity:
     """Identify the leaves and branches of a plant that is known to be the one in `sightings`."""
-    sightings = nearest_first(sightings, time)
+    sightings = sorted(sightings, key=lambda sighting: abs(sighting.time - time))
     link = Link(sightings[0].identity.plant.id, 1.0)
     return _follow(link, sightings, plant, _agreed_base(sightings[0]), time, settings)
 

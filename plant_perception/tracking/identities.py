@@ -14,6 +14,8 @@ from plant_perception.tracking.poses import rough_scores, turn_of
 from plant_perception.tracking.transport import decide, soft_plans
 
 Links = tuple[Link, ...]
+RECENT = 2  # sightings that are always read; older ones only for a leaf that these leave unexplained
+DOUBTFUL = 0.8
 SAME_LEAVES, OTHER_LEAVES = 5.0, -5.0  # log odds of two branches that carry just the same leaves, or none the same
 
 
@@ -26,24 +28,39 @@ def link_organs(
 ) -> tuple[Links, Links, np.ndarray]:
     """Link the leaves and branches, given sightings nearest first. Also returns the rotation onto the nearest."""
     leaves, branches, rotation = all_new(len(plant.leaves)), all_new(len(plant.forks)), np.eye(3)
-    tracks = _tracks(sightings, time, leaves_of, [sighting.identity.leaves for sighting in sightings])
-    if leafy := bool(len(tracks.ids) and leaves):
-        if settings.matcher == "transport":
-            plan, rotation = _learned(tracks, leaves_of(plant), settings)
-        else:
-            plan = _voted(tracks.ids, sightings[0], plant, settings)
-            rotation = turn_of(tracks.last, leaves_of(plant), plan) if settings.single_plant else rotation
-        leaves = _links(tracks.ids, plan)
+    recent = sightings[:RECENT]
+    if leafy := bool(leaves and _leaf_ids(recent)):
+        leaves, rotation = _link_leaves(recent, plant, time, settings)
+    unexplained = any(link.id == NEW or link.confidence < DOUBTFUL for link in leaves)
+    if unexplained and _leaf_ids(sightings) != _leaf_ids(recent):  # it may be a leaf that was hidden for longer
+        recent, leafy = sightings, True
+        leaves, rotation = _link_leaves(sightings, plant, time, settings)
 
-    tracks = _tracks(sightings, time, branches_of, [sighting.identity.branches for sighting in sightings])
+    tracks = _tracks(recent, time, branches_of, [sighting.identity.branches for sighting in recent])
     if len(tracks.ids) and branches:
         if leafy:
             shapes = rough_scores(tracks.last, branches_of(plant), rotation[None])
-            plan = soft_plans(0.6 * shapes + _kinship(tracks.ids, sightings, plant, leaves))[0][0]
+            plan = soft_plans(0.6 * shapes + _kinship(tracks.ids, recent, plant, leaves))[0][0]
         else:
             plan, rotation = _learned(tracks, branches_of(plant), settings)
         branches = _links(tracks.ids, plan)
     return leaves, branches, rotation
+
+
+def _leaf_ids(sightings: Sequence[Sighting]) -> set[int]:
+    return {link.id for sighting in sightings for link in sighting.identity.leaves} - {NEW}
+
+
+def _link_leaves(
+    sightings: Sequence[Sighting], plant: Plant, time: datetime, settings: Settings
+) -> tuple[Links, np.ndarray]:
+    tracks = _tracks(sightings, time, leaves_of, [sighting.identity.leaves for sighting in sightings])
+    if settings.matcher == "transport":
+        plan, rotation = _learned(tracks, leaves_of(plant), settings)
+    else:
+        plan = _voted(tracks.ids, sightings[0], plant, settings)
+        rotation = turn_of(tracks.last, leaves_of(plant), plan) if settings.single_plant else np.eye(3)
+    return _links(tracks.ids, plan), rotation
 
 
 def _tracks(

@@ -49,7 +49,7 @@ class Organs:
 
     @cached_property
     def standing(self) -> np.ndarray:
-        """(4, N): each organ's length beside the longest, its slenderness, its straightness, and its place by length."""
+        """(4, N): each organ's length beside the longest, its slenderness, its straightness and its rank by length."""
         lengths, steps = self.sizes[:, 0], np.linalg.norm(self.curves[:, 1:] - self.curves[:, :-1], axis=2).sum(axis=1)
         return np.array(
             [
@@ -111,7 +111,10 @@ def branches_of(plant: Plant) -> Organs:
     return Organs(np.reshape(curves, (-1, CURVE_POINTS, 3)), np.log(np.outer(lengths, [1, 0.2, 0.14])), ways)
 
 
-def nearest_first(sightings: Sequence[Sighting], time: datetime) -> list[Sighting]:
+def nearest_first(sightings: Sequence[Sighting], time: datetime) -> Sequence[Sighting]:
+    """Reorder sightings from time order. In the usual case none but the last is touched, as they may load lazily."""
+    if sightings[-1].time <= time:
+        return sightings[::-1]
     return sorted(sightings, key=lambda sighting: abs(sighting.time - time))
 
 

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.learning.tracker.series import NO_LEAF, Observed
 from plant_perception.tracking import HISTORY_DEPTH
+from plant_perception.tracking.identities import RECENT
 from plant_perception.tracking.leaves import Belief, first_belief
 from plant_perception.tracking.organs import STILL, Organs, Tracks, View, leaves_of, tracks_of
 from plant_perception.tracking.poses import turn_of
@@ -54,7 +55,8 @@ def episode(rng: np.random.Generator, series: Series) -> Iterator[Example]:
         organs, ids = _jittered(rng, leaves_of(seen.plant)[kept]).turned(tip @ heading), ids[kept]
         rotation, day = np.eye(3), seen.day * pace
         if views:
-            tracks = tracks_of([replace(view, days=day - view.days) for view in views[: -HISTORY_DEPTH - 1 : -1]])
+            depth = HISTORY_DEPTH if rng.random() < 0.3 else RECENT
+            tracks = tracks_of([replace(view, days=day - view.days) for view in views[::-1][:depth]])
             truth = tracks.ids[:, None] == ids
             turn = turn_of(tracks.last, organs, truth)
             if in_field:  # plants in the ground are never turned

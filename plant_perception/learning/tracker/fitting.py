@@ -14,8 +14,8 @@ from plant_perception.tracking.transport import soft_plans
 
 WIDTHS = {"pairs": (48, 24), "poses": (12,)}
 BATCH = 48
-RATE, DECAY = 6e-3, 0.1
-NOISE = 0.12  # on each cue, in its standard deviations
+RATE, DECAY = 6e-3, 0.3
+NOISE = 0.22  # on each cue, in its standard deviations
 
 
 def fit(
