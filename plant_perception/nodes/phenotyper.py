@@ -33,7 +33,12 @@ from plant_perception.nodes.inlet import Inlet
 from plant_perception.pipeline import Pipeline
 from plant_perception.publishing.labelled import labelled_message
 from plant_perception.publishing.markers import Markers
-from plant_perception.publishing.plants import correspondences_message, plant_message, plants_message
+from plant_perception.publishing.plants import (
+    correspondences_message,
+    node_correspondences_message,
+    plant_message,
+    plants_message,
+)
 from plant_perception.publishing.stretches import read_stretch
 from plant_perception.publishing.visits import time_at
 from plant_perception.study.observations import stretch_warnings
@@ -56,11 +61,12 @@ class PhenotyperNode(PerceptionNode):
         self._correspondences = self.latched(msg.Correspondences, "correspondences", KEPT_RESULTS)
         self._markers = self.latched(MarkerArray, "markers", KEPT_RESULTS)
         self._points = self.latched(PointCloud2, "labelled_points", 1)
+        self._nodes = self.latched(msg.NodeCorrespondences, "node_correspondences", 1)
         self.serve(srv.PlantHistory, "~/plant_history", self._history)
         self._adapter = Adapter(self, self._swap_model)
         self._drawing = Markers()
         self._header = header(0, "map")
-        self._unheard: Result | None = None  # whose labelled points nobody has asked for yet
+        self._unheard: dict[Any, Callable[[], Any]] = {}  # by publisher: costly messages that nobody has asked for yet
         self._source = ""  # of the open visit
         self._figures: dict[str, object] = {}
 
@@ -71,7 +77,7 @@ class PhenotyperNode(PerceptionNode):
 
     def release(self) -> None:
         self._adapter.stop()
-        self._unheard = None
+        self._unheard = {}
         self._pipeline.close()
 
     def subscribe(self) -> list[Inlet]:
@@ -96,7 +102,7 @@ class PhenotyperNode(PerceptionNode):
         if self._source == FROM_MAPPER and self._stretches.publishers:
             self.gate.hear()  # a halted robot sends no stretches; the mapper says when its visit ends
         super().tick()
-        self._publish_points()
+        self._publish_if_heard()
 
     def end_visit(self) -> bool:
         self.gate.stamps = {}
@@ -187,15 +193,17 @@ class PhenotyperNode(PerceptionNode):
         self._plants.publish(serialise(plants_message(result, self._header)))
         self._correspondences.publish(serialise(correspondences_message(result, self._header)))
         self._markers.publish(serialise(self._drawing.update(result, self._header.frame_id)))
-        self._unheard = result
-        self._publish_points()
+        self._unheard = {
+            self._points: partial(labelled_message, result, self._header),
+            self._nodes: partial(node_correspondences_message, result, self._header, self.settings),
+        }
+        self._publish_if_heard()
         for warning in result.warnings:
             self.warn(f"the visit to {result.visit.site} at {result.visit.stamp}: {warning}")
 
-    def _publish_points(self) -> None:
-        if self._unheard and self._points.get_subscription_count():
-            result, self._unheard = self._unheard, None
-            self._points.publish(serialise(labelled_message(result, self._header)))
+    def _publish_if_heard(self) -> None:
+        for publisher in [each for each in self._unheard if each.get_subscription_count()]:
+            publisher.publish(serialise(self._unheard.pop(publisher)()))
 
     def _export(self) -> None:
         try:

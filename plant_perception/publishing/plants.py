@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from plant_perception.config.tracking import TrackingSettings
 from plant_perception.io.messages import OWN, all_types, message, point, points, time_message
 from plant_perception.model import Sighting
 from plant_perception.publishing.visits import stamp_at, visit_message
 from plant_perception.study.results import Result
+from plant_perception.tracking.nodes import link_nodes
 
 
 def plants_message(result: Result, header: Any) -> Any:
@@ -22,6 +24,18 @@ def correspondences_message(result: Result, header: Any) -> Any:
         _filled("Correspondence", asdict(link), from_visit=link.from_visit or 0) for link in result.correspondences
     ]
     return message(OWN + "Correspondences", **_preamble(result, header), correspondences=links)
+
+
+def node_correspondences_message(result: Result, header: Any, settings: TrackingSettings) -> Any:
+    plants = []
+    for sighting in result.sightings:
+        if previous := result.previous.get(sighting.identity.plant.id):
+            matches = link_nodes(previous, sighting, settings)
+            before, now = matches.pairs.T.astype(np.uint32, order="C")
+            links = {"from_nodes": before, "to_nodes": now, "confidences": matches.confidences.astype(np.float32)}
+            since = time_message(stamp_at(previous.time))
+            plants.append(message(OWN + "NodeLinks", plant_id=sighting.identity.plant.id, from_time=since, **links))
+    return message(OWN + "NodeCorrespondences", **_preamble(result, header), plants=plants)
 
 
 def plant_message(sighting: Sighting) -> Any:

@@ -31,7 +31,8 @@ def scan(rig):
     """Publish the next day's cloud, and return the number that its visit will have."""
     scene, day = Row("tobacco", plants=5, gap=0.5, width=0.3, weeds=0).scene(26), next(DAYS)
     points = scene.points + np.array([512_345, 5_612_345, 0])
-    cloud = cloud_message(header(day * 86400 * SECOND, "utm"), points, organ=scene.organs.astype(np.int32))
+    organs = np.where(scene.organs > 0, scene.organs + 100 * scene.plants, scene.organs)
+    cloud = cloud_message(header(day * 86400 * SECOND, "utm"), points, organ=organs.astype(np.int32))
     rig.scanner.publish(serialise(cloud))
     return day - 19_999
 
@@ -52,6 +53,17 @@ def test_a_full_disk_is_reported_and_nothing_is_lost_once_there_is_room(rig):
     assert len(rig.finals(number)[-1].plants) == 5
     with Study(rig.study) as study:
         assert len(list(study.table("plants"))) == 5 * number
+
+
+def test_skeleton_nodes_are_linked_for_whoever_asks(rig):
+    from plant_perception.msg import NodeCorrespondences
+
+    scan(rig)
+    final = rig.finals(scan(rig))[-1]
+    rig.listen(NodeCorrespondences, "node_correspondences")
+    (links,) = rig.finals(1, "node_correspondences")
+    assert links.revision == final.revision and len(links.plants) == 5
+    assert all(np.mean(np.equal(plant.from_nodes, plant.to_nodes)) > 0.9 for plant in links.plants)  # the same cloud
 
 
 def test_adapting_gives_feedback_while_perception_goes_on(rig):
