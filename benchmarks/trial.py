@@ -68,7 +68,7 @@ def main() -> None:
                         f"{row.difference_low:+.1%} to {row.difference_high:+.1%}" if row.difference_low else "none"
                     )
                     print(f"{row.trait}: {row.genotype} {row.difference:+.1%}, 95% interval {interval}")
-        print("true: elongation rate +15.0%, final length +0.0%, phyllochron -13.0%")
+        print("true: leaf area growth and elongation rate +15.0%, final length +0.0%, phyllochron -13.0%")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from plant_perception.batch.inputs import Job, against_study, find_jobs, source_
 from plant_perception.batch.work import Outcome, Task
 from plant_perception.batch.workers import choose_pool, cores, outcomes, single_threaded
 from plant_perception.config import Settings
+from plant_perception.config.files import load_settings
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
 from plant_perception.pipeline import Pipeline
@@ -53,7 +54,7 @@ def process(
     Unusable inputs are listed in the summary's `failures`. InputError is raised only where nothing can be done,
     as with a full disk. `on_progress` gets the visits done, in fractions, and their number.
     """
-    settings, summary = settings or Settings(), Summary(Path(out))
+    settings, summary = settings or load_settings(), Summary(Path(out))
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
     model_name(settings)  # refuses a bad model before any work
     plots = read_layout(Path(layout)) if layout else None

@@ -27,6 +27,25 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def announce_compiling() -> None:
+    """Have the first process that compiles anything say so, once."""
+    from multiprocessing import Lock
+
+    from numba.core import event
+
+    unsaid = Lock()
+
+    class Announcer(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            if unsaid.acquire(block=False):
+                typer.echo("Compiling for this machine. It takes a minute or two, on the first run only.", err=True)
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[float, float], None]]:
     """Yield a function of the work done and the total. It has no thread of its own, so workers may be forked."""

@@ -30,20 +30,20 @@ def process(
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Measure on this Dask cluster.")] = None,
 ) -> None:
     """Measure and track the leaves in bags and clouds, and write the tables."""
-    from plant_perception.batch import processing
-    from plant_perception.config.files import load_settings
+    import plant_perception as api
 
-    settings = load_settings(
+    settings = api.load_settings(
         config, single_plant=single_plant or None, organs=organs, units=units and units.lower(), up=up and up.lower(),
         topics=topics or None, frame=frame, site=site,
     )  # fmt: skip
+    console.announce_compiling()
     with console.progress("Measuring") as on_progress, ExitStack() as stack:
         on_result = None
         if bag_out:
             from plant_perception.publishing.bag import ResultBag
 
             on_result = stack.enter_context(ResultBag(bag_out, settings.frame)).write_result
-        summary = processing.process(
+        summary = api.process(
             inputs, out, settings, redo=redo, layout=layout, workers=workers, scheduler=scheduler,
             on_progress=on_progress, on_result=on_result,
         )  # fmt: skip

@@ -53,7 +53,7 @@ def evaluate_labels(
                 wanted, given = np.isin(true.semantic, kinds), np.isin(found.semantic, kinds)
                 overlaps[name] += (wanted & given).sum(), (wanted | given).sum()
             plants[visit.site].append(_agreement(true.plant_ids, found.plant_ids, own.plant_ids, own, true))
-            leaves[visit.site].append(_agreement(*map(_leaf_labels, (true, found, own)), own, true))  # type: ignore[call-arg]
+            leaves[visit.site].append(_agreement(_leaf_labels(true), _leaf_labels(found), _leaf_labels(own), own, true))
     scores = {f"{name}_iou": float(shared / either) for name, (shared, either) in overlaps.items() if either}
     for name, sites in (("plant", plants), ("leaf", leaves)):
         scores |= {f"{name}_{score}": value for score, value in instance_scores(list(sites.values())).items()}
@@ -101,7 +101,7 @@ def _carried_over(own: LabelledPoints, points: np.ndarray, path: Path) -> Labell
     sample = own.points[own.semantic > 0] if own.semantic.any() else own.points
     spacing = np.median(tree.query(sample[:: len(sample) // 1000 + 1], k=[5])[0])
     nearest = tree.query(points, distance_upper_bound=max(REACH * spacing, 1e-4), workers=-1)[1]
-    if np.mean(nearest < len(own.points)) < 0.05:
+    if len(np.unique(nearest)) < 0.01 * min(len(points), len(own.points)):
         raise InputError(f"{path}: its points lie elsewhere than the visit's. Check its frame, --units and --up.")
     return LabelledPoints(points, *(np.append(one, 0)[nearest] for one in (own.semantic, own.plant_ids, own.leaf_ids)))
 

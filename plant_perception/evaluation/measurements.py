@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from plant_perception.errors import InputError
 from plant_perception.evaluation.occasions import visit_at
@@ -56,17 +58,19 @@ def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Pat
     day_first = day_comes_first([time_text(row) for row in rows])
     pairs = defaultdict(list)
     with Study(folder) as study:
-        sites = {site.name: site for site in study.sites()}
+        sites, plants = {site.name: site for site in study.sites()}, []
         for row in rows:
             site = sites[choose_site(study.visits, row.cells.get("site"), f"Give {row.where} a `site`")]
-            filled = {
-                trait: column for trait, column in columns.items() if row.cells[column[0]].casefold() not in UNMEASURED
-            }
-            record = _find_plant(site.records[_visit_index(site, row, day_first)], row) if filled else None
-            leaf = _find_leaf(study, record, row) if record and filled.keys() - {"height_m"} else None
-            for trait, (heading, factor) in filled.items():
-                subject = record and record.plant if trait == "height_m" else leaf
-                pairs[trait].append((row.number(heading) * factor, getattr(subject, trait, None)))
+            filled = [trait for trait, (name, _) in columns.items() if row.cells[name].casefold() not in UNMEASURED]
+            if filled:
+                plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, day_first)], row)))
+        leaves = _find_leaves(
+            study, [(row, record) for row, filled, record in plants if record and filled != ["height_m"]]
+        )
+    for row, filled, record in plants:
+        for trait in filled:
+            subject = record and record.plant if trait == "height_m" else leaves.get(row.where)
+            pairs[trait].append((row.number(columns[trait][0]) * columns[trait][1], getattr(subject, trait, None)))
     results = {}
     for trait in filter(pairs.__contains__, TRAITS):
         known = np.array([pair for pair in pairs[trait] if pair[1] is not None]).reshape(-1, 2)
@@ -120,35 +124,46 @@ def _find_plant(records: Sequence[Record], row: Row) -> Record | None:
     if row.cells.get("x_m") and records:
         x, y = row.number("x_m"), row.number("y_m")
         distances = [np.hypot(record.plant.x_m - x, record.plant.y_m - y) for record in records]
-        return records[np.argmin(distances)] if min(distances) < PLANT_REACH else None
+        return records[int(np.argmin(distances))] if min(distances) < PLANT_REACH else None
     if len(records) > 1:
         raise InputError(f"{row.where}: which plant is it? Give `plant_id`, or `x_m` and `y_m` of its stem base.")
     return records[0] if records else None
 
 
-def _find_leaf(study: Study, record: Record, row: Row) -> LeafRow | None:
-    if row.cells.get("leaf_id"):
-        column, value = "leaf_id", row.number("leaf_id")
-    elif row.cells.get(LEAF_POINT[0]):
-        column, value = "leaf_id", _leaf_at(study, record, np.array([row.number(name) for name in LEAF_POINT]))
-    elif row.cells.get("rank"):
-        column, value = "rank", row.number("rank")
-    else:
-        raise InputError(
-            f"{row.where}: which leaf is it? Give `leaf_id`, `rank`, or a point in {', '.join(LEAF_POINT)}."
-        )
-    return next((leaf for leaf in record.leaves if getattr(leaf, column) == value), None)
+def _find_leaves(study: Study, wanted: Sequence[tuple[Row, Record]]) -> dict[str, LeafRow]:
+    """Return the leaf that each row means, by the row's place in its table."""
+    found: dict[str, LeafRow] = {}
+    by_point = defaultdict(list)
+    for row, record in wanted:
+        column = next((name for name in ("leaf_id", LEAF_POINT[0], "rank") if row.cells.get(name)), None)
+        if column is None:
+            raise InputError(
+                f"{row.where}: which leaf is it? Give `leaf_id`, `rank`, or a point in {', '.join(LEAF_POINT)}."
+            )
+        if column in LEAF_POINT:
+            by_point[record.row].append((row, record))
+        elif leaves := [leaf for leaf in record.leaves if getattr(leaf, column) == row.number(column)]:
+            found[row.where] = leaves[0]
+    for group in by_point.values():
+        found |= _leaves_at(study, group[0][1], [row for row, _ in group])
+    return found
 
 
-def _leaf_at(study: Study, record: Record, point: np.ndarray) -> int:
+def _leaves_at(study: Study, record: Record, rows: Sequence[Row]) -> dict[str, LeafRow]:
+    """Pair points with the midribs that they lie near. A leaf that we merged with another answers for only one."""
     sighting = read_sighting(study.connection, record.row, study.visits[0].time)
-    near = [
-        (distance, link.id)
-        for leaf, link in zip(sighting.plant.leaves, sighting.identity.leaves, strict=True)
-        for distance in [np.linalg.norm(leaf.blade.midrib - (point - sighting.plant.base), axis=1).min()]
-        if distance < LEAF_REACH * (leaf.blade.length_m or 0)
-    ]
-    return min(near, default=(0, 0))[1]
+    midribs = {
+        link.id: leaf.blade.midrib for link, leaf in zip(sighting.identity.leaves, sighting.plant.leaves, strict=True)
+    }
+    points = np.array([[row.number(name) for name in LEAF_POINT] for row in rows]) - sighting.plant.base
+    places, place_of_row = np.unique(points, axis=0, return_inverse=True)
+    costs = np.ones((len(places), len(record.leaves)))
+    for index, leaf in enumerate(record.leaves):
+        costs[:, index] = cdist(places, midribs[leaf.leaf_id]).min(axis=1) / (LEAF_REACH * (leaf.length_m or 1e-9))
+    chosen = {i: j for i, j in zip(*linear_sum_assignment(np.fmin(costs, 1)), strict=True) if costs[i, j] < 1}
+    return {
+        row.where: record.leaves[chosen[i]] for row, i in zip(rows, place_of_row.ravel(), strict=True) if i in chosen
+    }
 
 
 def _draw(results: dict[str, Accuracy], path: Path) -> None:

@@ -11,6 +11,8 @@ from plant_perception.io.times import day_comes_first, parse_time
 
 COLUMNS: Columns = {"path": ("file", "filename", "file_name"), "site": (), "time": ("date", "datetime", "timestamp")}
 
+POINT = re.compile(r"^[ \t]*([-+]?\d+(\.\d+)?(e[-+]?\d+)?([ \t,;|]+|(?=\r?$))){3,}\r?$", re.MULTILINE)  # only numbers
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -23,19 +25,16 @@ class Scan:
 
 
 def is_scan_list(path: Path) -> bool:
-    """Tell a scan list from a cloud saved as text, by its headings."""
+    """Tell a scan list from a cloud saved as text, by its headings and its rows."""
     if path.suffix.lower() in WORKBOOKS:
         return True
     if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
         return False
     with path.open("rb") as stream:
-        words = set(re.findall(r"\w+", decode(stream.read(4096)).casefold()))
-    return bool(words & {"path", "site", *COLUMNS["path"]}) and not words >= {"x", "y", "z"} and _names_files(words)
-
-
-def _names_files(words: set[str]) -> bool:
-    """A title above bare points may mention a site or a file, but not the other columns too."""
-    return sum(bool(words & {name, *aliases}) for name, aliases in COLUMNS.items()) >= 2
+        head = decode(stream.read(4096))
+    words = set(re.findall(r"\w+", head.casefold()))
+    columns = sum(bool(words & {name, *aliases}) for name, aliases in COLUMNS.items())
+    return columns >= 2 and not POINT.search(head)
 
 
 def read_scan_list(path: Path) -> tuple[list[Scan], list[InputError]]:

@@ -11,6 +11,7 @@ from plant_perception.errors import InputError
 
 HEAD = 60  # lines in which the rows of points must start
 NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+QUOTED_DECIMAL = re.compile(r'"([-+]?\d+),(\d+)"')
 BLANK = ' \t\r\n,;|"\x1a'
 
 
@@ -22,7 +23,10 @@ class TextFields:
         self._line = 0
         head = [(self._line, line) for line in islice(self._lines(), HEAD)]
         self._delimiter, pattern = self._dialect([line for _, line in head])
-        start = next(i for i, (_, line) in enumerate(head) if _numeric(_cells(line, self._delimiter)) == pattern)
+        rows = [_cells(line, self._delimiter) for _, line in head]
+        start = next(index for index, cells in enumerate(rows) if _numeric(cells) == pattern)
+        while start and len(rows[start - 1]) == len(rows[start]) and pattern[0] in _numeric(rows[start - 1]):
+            start -= 1  # a broken row of points is not a title
         self._first_line = head[start][0]
         above = [line for _, line in head[:start]]
         self._promised = next((int(line.strip(BLANK)) for line in above if line.strip(BLANK).isdecimal()), 0)
@@ -51,7 +55,7 @@ class TextFields:
         with self._path.open(encoding="utf-8-sig", errors="replace") as stream:
             for self._line, line in enumerate(stream, 1):
                 if line.strip(BLANK):
-                    yield line
+                    yield QUOTED_DECIMAL.sub(r"\1.\2", line) if '"' in line else line
 
     def _dialect(self, lines: Sequence[str]) -> tuple[str | None, list[int]]:
         """Return the delimiter (None for spaces) and the columns with numbers that most of the lines have."""

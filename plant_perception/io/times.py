@@ -26,10 +26,11 @@ def parse_time(text: str, where: str, day_first: bool | None = None) -> datetime
     match = DAY_AND_MONTH.search(text)
     if match and day_first is None and int(match[1]) != int(match[2]) and max(int(match[1]), int(match[2])) <= 12:
         raise InputError(f"{where}: {text!r} is ambiguous, since the day or the month may come first. {MEND}")
+    plain = re.sub(r"(UTC|GMT)(?=[+-])", "", text)  # dateutil reads UTC+2 as POSIX does, two hours behind
     try:
         # Two defaults show up a year, month or day that the text leaves out.
         time, other = (
-            parser.parse(text, default=default, dayfirst=bool(match and day_first), tzinfos=_offset)
+            parser.parse(plain, default=default, dayfirst=bool(match and day_first), tzinfos=_offset)
             for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
         )
         if time != other or re.fullmatch(r"\d{1,7}", text):

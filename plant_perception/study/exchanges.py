@@ -101,7 +101,7 @@ def _exchange_plants(connection: sqlite3.Connection, site: str, exchange: Exchan
             if exchange.span_of(visit) is not None:
                 matched = _match_organs(connection, home, (visit, row, identity))
                 organs = {
-                    name: _rename(exchange, register, kind, visit, identity, matched and getattr(matched, name))
+                    name: _rename(exchange, register, kind, visit, identity, getattr(matched, name, None))
                     for kind, name in ORGANS.items()
                 }
                 plant = replace(identity.plant, id=exchange.other(plant_id))

@@ -1,7 +1,7 @@
 """Growth by genotype, with each compared to the first genotype under the same treatment."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,115 +10,163 @@ from scipy.special import stdtrit
 
 from plant_perception.study.growth import GrowthRow, growth_rows
 from plant_perception.study.records import Site
+from plant_perception.study.visits import DAY
 
 CLIP = 2.0  # robust standard deviations beyond which a leaf counts no further
+LEVELS = 24  # sizes at which a plant's curve is read
+
+Group = tuple[str, str]  # treatment, genotype
 
 
 class Comparison(NamedTuple):
     trait: str
     genotype: str
     treatment: str
-    mean: float  # geometric, and adjusted for the ranks of the leaves that were watched
-    replicates: int  # plots, or plants where a genotype has only one plot
+    mean: float  # geometric
+    replicates: int
     reference: str
     difference: float | None  # 0.15 is 15% more than the reference
     difference_low: float | None  # its 95% interval
     difference_high: float | None
 
 
-@dataclass(frozen=True)
-class _Leaf:
-    group: tuple[str, str]  # treatment, genotype
+@dataclass(frozen=True, eq=False)
+class _Plant:
+    group: Group
     plot: tuple[str, str]
-    plant: tuple[str, int]
-    growth: GrowthRow
+    replicate: str
+    days: np.ndarray
+    sizes: np.ndarray  # the root of its leaf area on those days, which grows more evenly than the area
+    leaves: list[GrowthRow]
 
 
-def _whole_rise(row: GrowthRow) -> bool:
-    """A leaf that was watched for only the slow start or end of its growth would seem slower than it is."""
-    return bool(row.appearance_time and row.elongation_rate_m_per_day and row.final_length_m)
-
-
-# Each gives a leaf's value or None, and the rank at which it is compared.
-TRAITS: dict[str, Callable[[GrowthRow], tuple[float | None, int]]] = {
-    "elongation_rate_m_per_day": lambda row: (row.elongation_rate_m_per_day if _whole_rise(row) else None, row.rank),
-    "final_length_m": lambda row: (row.final_length_m, row.rank),
-    "phyllochron_days": lambda row: (row.phyllochron_days, 0),
-}
-
-
-def group_of(details: dict[str, str]) -> tuple[str, str]:
+def group_of(details: Mapping[str, str]) -> Group:
     return details.get("treatment", ""), details.get("genotype", "")
 
 
 def compare_genotypes(sites: Iterable[Site]) -> list[Comparison]:
-    leaves = []
-    for site in sites:
-        details = site.details()
-        for row in growth_rows(site):
-            known = details[row.plant_id]
-            if any(group_of(known)) and "unaligned" not in row.flags:
-                leaves.append(
-                    _Leaf(group_of(known), (site.name, known.get("plot", "")), (site.name, row.plant_id), row)
-                )
-    return [comparison for trait in TRAITS for comparison in _compare(trait, leaves)]
+    plants = [plant for site in sites for plant in _plants(site)]
+    logarithms = {
+        "leaf_area_growth_m2_per_day": _at_equal_size(plants),
+        "elongation_rate_m_per_day": _at_equal_rank(plants, _rate_of_whole_rise),
+        "final_length_m": _at_equal_rank(plants, lambda leaf: leaf.final_length_m),
+        "phyllochron_days": {
+            plant: np.log(plant.leaves[0].phyllochron_days)
+            for plant in plants
+            if plant.leaves and plant.leaves[0].phyllochron_days
+        },
+    }
+    return [comparison for trait, values in logarithms.items() for comparison in _compare(trait, values)]
 
 
-def _compare(trait: str, leaves: Sequence[_Leaf]) -> list[Comparison]:
-    measured = [(leaf, value, rank) for leaf in leaves for value, rank in [TRAITS[trait](leaf.growth)] if value]
-    if not measured:
-        return []
-    groups = sorted({leaf.group for leaf, _, _ in measured})
-    index = {group: place for place, group in enumerate(groups)}
-    adjusted = _without_rank(
-        np.log([value for _, value, _ in measured]),
-        np.array([index[leaf.group] for leaf, _, _ in measured]),
-        np.unique([rank for _, _, rank in measured], return_inverse=True)[1],
-    )
-    plots: dict[tuple, dict[tuple, dict[tuple, list[float]]]] = defaultdict(
-        lambda: defaultdict(lambda: defaultdict(list))
-    )
-    for (leaf, _, _), value in zip(measured, adjusted.tolist(), strict=True):
-        plots[leaf.group][leaf.plot][leaf.plant].append(value)
-    replicates = {}
-    for group in groups:
-        plants = [[np.mean(values) for values in plot.values()] for plot in plots[group].values()]
-        replicates[group] = np.array([np.mean(plot) for plot in plants] if len(plants) > 1 else plants[0])
-
-    comparisons = []
-    for group in groups:
-        reference = next(other for other in groups if other[0] == group[0])
-        own = replicates[group]
-        contrast = (None, None, None) if group == reference else _contrast(own, replicates[reference])
-        comparisons.append(
-            Comparison(trait, group[1], group[0], float(np.exp(own.mean())), len(own), reference[1], *contrast)
-        )
-    return comparisons
+def _plants(site: Site) -> Iterable[_Plant]:
+    leaves = defaultdict(list)
+    for row in growth_rows(site):
+        leaves[row.plant_id].append(row)
+    for plant_id, track in site.tracks().items():
+        details = track[max(track)].details
+        if any(group_of(details)) and site.aligned(site.visits[min(track) - 1]):
+            areas = [(site.visits[number - 1], record.plant.leaf_area_m2) for number, record in track.items()]
+            curve = np.array([(visit.moment / DAY, area**0.5) for visit, area in areas if visit.dated and area])
+            plot, replicate = (site.name, details.get("plot", "")), details.get("replicate", "")
+            days, sizes = curve.reshape(-1, 2).T
+            yield _Plant(group_of(details), plot, replicate, days, sizes, leaves[plant_id])
 
 
-def _without_rank(values: np.ndarray, groups: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Fit logarithms as a group's effect plus a rank's, and take the rank's away. Outliers are pulled in.
+def _at_equal_size(plants: Sequence[_Plant]) -> dict[_Plant, float]:
+    """Time each plant's growth through the sizes that all groups under its treatment pass through.
 
-    A faster genotype shows later and larger leaves in the same weeks, which must not count as a faster leaf.
+    On equal dates a faster plant is also a larger one, which would count its lead twice.
     """
-    clipped, by_group, by_rank = values, np.zeros(groups.max() + 1), np.zeros(ranks.max() + 1)
+    plants = [plant for plant in plants if len(plant.days) > 1 and plant.days[-1] - plant.days[0] >= 1]
+    spans = defaultdict(list)
+    for plant in plants:
+        spans[plant.group].append((plant.sizes.min(), plant.sizes.max()))
+    medians = defaultdict(list)
+    for (treatment, _), group in spans.items():
+        medians[treatment].append(np.median(group, axis=0))
+    shared = {
+        treatment: (np.quantile(ends, 0.9, axis=0)[0], np.quantile(ends, 0.1, axis=0)[1])
+        for treatment, ends in medians.items()
+    }
+    rates = {}
+    for plant in plants:
+        sizes, (least, most) = np.sort(plant.sizes), shared[plant.group[0]]  # sorted, so that the curve only rises
+        low, high = np.clip([least, most], sizes[0], sizes[-1])
+        if plant.sizes[-1] > plant.sizes[0] and high - low > 0.25 * (most - least) > 0:
+            levels = np.linspace(low, high, LEVELS)
+            rates[plant] = np.log(
+                (least + most) / np.polyfit(levels, np.interp(levels, sizes, plant.days - plant.days[0]), 1)[0]
+            )
+    return rates
+
+
+def _rate_of_whole_rise(leaf: GrowthRow) -> float | None:
+    return leaf.elongation_rate_m_per_day if leaf.appearance_time and leaf.final_length_m else None
+
+
+def _at_equal_rank(plants: Sequence[_Plant], trait: Callable[[GrowthRow], float | None]) -> dict[_Plant, float]:
+    """Fit the leaves' logarithms as a group's effect plus a rank's, and take the rank's away. Outliers are pulled in.
+
+    A faster genotype shows later and larger leaves in the same weeks, which must not count as faster leaves.
+    """
+    measured = [
+        (index, leaf.rank, value)
+        for index, plant in enumerate(plants)
+        for leaf in plant.leaves
+        if (value := trait(leaf))
+    ]
+    if not measured:
+        return {}
+    owners, ranks, values = map(np.array, zip(*measured, strict=True))
+    groups = np.unique(np.array([repr(plant.group) for plant in plants])[owners], return_inverse=True)[1]
+    ranks, values = np.unique(ranks, return_inverse=True)[1], np.log(values)
+    clipped, by_group = values, np.zeros(groups.max() + 1)
     for step in range(60):
         by_rank = np.bincount(ranks, clipped - by_group[groups]) / np.bincount(ranks)
         by_group = np.bincount(groups, clipped - by_rank[ranks]) / np.bincount(groups)
         fitted = by_group[groups] + by_rank[ranks]
-        if step >= 20:
-            limit = CLIP * 1.4826 * np.median(np.abs(values - fitted))
-            clipped = fitted + np.clip(values - fitted, -limit, limit) if limit > 1e-6 else values
-    return clipped - by_rank[ranks] + by_rank[ranks].mean()
+        limit = CLIP * 1.4826 * np.median(np.abs(values - fitted))
+        if step >= 20 and limit > 1e-6:
+            clipped = fitted + np.clip(values - fitted, -limit, limit)
+    sums, counts = np.bincount(owners, clipped - by_rank[ranks] + by_rank[ranks].mean()), np.bincount(owners)
+    return {plants[index]: sums[index] / counts[index] for index in np.flatnonzero(counts).tolist()}
 
 
-def _contrast(own: np.ndarray, reference: np.ndarray) -> tuple[float, float | None, float | None]:
-    """Return the relative difference of two sets of logarithms, with Welch's interval."""
-    gap = own.mean() - reference.mean()
-    if min(len(own), len(reference)) < 2:
+def _compare(trait: str, values: Mapping[_Plant, float]) -> Iterable[Comparison]:
+    members: dict[Group, dict[_Plant, float]] = defaultdict(dict)
+    for plant, value in values.items():
+        members[plant.group][plant] = value
+    replicates = {group: _replicates(members[group]) for group in sorted(members)}
+    for group, own in replicates.items():
+        reference = next(other for other in replicates if other[0] == group[0])
+        contrast = (None, None, None) if group == reference else _contrast(own, replicates[reference])
+        mean = float(np.exp(np.mean(list(own.values()))))
+        yield Comparison(trait, group[1], group[0], mean, len(own), reference[1], *contrast)
+
+
+def _replicates(values: Mapping[_Plant, float]) -> dict[object, float]:
+    """Average one group's plants by named replicate, or else by plot; where there is only one of each, not at all."""
+    keys: list[Callable[[_Plant], object]] = [lambda plant: plant.replicate or plant.plot, lambda plant: plant.plot, id]
+    key = next((key for key in keys if len(set(map(key, values))) > 1), id)
+    units = defaultdict(list)
+    for plant, value in values.items():
+        units[key(plant)].append(value)
+    return {unit: float(np.mean(members)) for unit, members in units.items()}
+
+
+def _contrast(
+    own: Mapping[object, float], reference: Mapping[object, float]
+) -> tuple[float, float | None, float | None]:
+    """Return the relative difference and its interval: paired within named replicates if both have them, or Welch's."""
+    blocks = [unit for unit in own if isinstance(unit, str) and unit in reference]
+    if len(blocks) > 1:
+        samples = [np.array([own[block] - reference[block] for block in blocks])]
+    else:
+        samples = [np.array(list(own.values())), -np.array(list(reference.values()))]
+    gap, counts = sum(sample.mean() for sample in samples), np.array([len(sample) for sample in samples])
+    if counts.min() < 2:
         return float(np.expm1(gap)), None, None
-    counts = np.array([len(own), len(reference)])
-    variances = np.array([own.var(ddof=1), reference.var(ddof=1)]) / counts + 1e-18
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    margin = stdtrit(freedom, 0.975) * np.sqrt(variances.sum())
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / counts + 1e-18
+    margin = stdtrit(variances.sum() ** 2 / (variances**2 / (counts - 1)).sum(), 0.975) * np.sqrt(variances.sum())
     return float(np.expm1(gap)), float(np.expm1(gap - margin)), float(np.expm1(gap + margin))

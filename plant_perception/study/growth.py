@@ -8,12 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plant_perception.study.elongation import fit_elongation
 from plant_perception.study.records import LeafRow, Record, Site
 from plant_perception.study.visits import DAY, Visit
-
-CURVE_ERROR = 0.02  # of a leaf's length: how far true growth strays from a ramp and a plateau
-LEAST_RISE = 0.15  # of a leaf's length; a leaf that grew less while watched was already about done
-OUTLIER = 3.0  # standard deviations at which a length counts half
 
 
 class GrowthRow(NamedTuple):
@@ -32,15 +29,6 @@ class GrowthRow(NamedTuple):
     flags: str
 
 
-class Ramps(NamedTuple):
-    """For each leaf; NaN where its lengths don't tell."""
-
-    rates: np.ndarray
-    rate_sds: np.ndarray
-    finals: np.ndarray
-    final_sds: np.ndarray
-
-
 def growth_rows(site: Site) -> list[GrowthRow]:
     tracks = site.tracks()
     series = {plant_id: _leaf_series(track) for plant_id, track in tracks.items()}
@@ -51,7 +39,7 @@ def growth_rows(site: Site) -> list[GrowthRow]:
             lengths[index, number - 1], sds[index, number - 1] = leaf.length_m, leaf.length_sd_m
     lengths[:, [not visit.dated for visit in site.visits]] = np.nan
     days = np.array([(visit.moment - site.visits[0].moment) / DAY for visit in site.visits])
-    fits = np.column_stack(fit_ramps(days, lengths, sds))
+    fits = np.column_stack(fit_elongation(days, lengths, sds))
     phyllochrons = {
         plant_id: _phyllochron(site.visits, list(tracks[plant_id]), series[plant_id]) for plant_id in series
     }
@@ -73,54 +61,6 @@ def growth_rows(site: Site) -> list[GrowthRow]:
             phyllochrons[plant_id], " ".join(name for name, holds in flags.items() if holds),
         ))  # fmt: skip
     return rows
-
-
-def fit_ramps(days: np.ndarray, lengths: np.ndarray, sds: np.ndarray) -> Ramps:
-    """Fit each row of (L, V) lengths with a steady rise that ends in a plateau, giving outliers little weight.
-
-    NaN stands for a visit that did not see the leaf, or for an unknown standard deviation.
-    """
-    seen = np.isfinite(lengths)
-    lengths = np.where(seen, lengths, 0.0)
-    size = np.maximum(lengths.max(axis=1, initial=0.0), 1e-6)
-    precisions = seen / (np.nan_to_num(sds) ** 2 + (CURVE_ERROR * size[:, None]) ** 2)
-    ends = np.interp(np.arange(4 * len(days) - 3)[::-1] / 4, np.arange(len(days)), days)  # where the rise may end
-    weights = precisions
-    for _ in range(4):
-        end, rate, final, rate_variance = _best_ramps(days, ends, lengths, weights)
-        misfits = (lengths - final[:, None] - rate[:, None] * np.minimum(days - end[:, None], 0)) ** 2 * precisions
-        weights = precisions / (1 + misfits / OUTLIER**2)
-
-    first, last = np.where(seen, days, np.inf).min(axis=1), np.where(seen, days, -np.inf).max(axis=1)
-    rising, level = seen & (days <= end[:, None]), seen & (days >= end[:, None])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        grew = rate * (np.minimum(end, last) - first) > LEAST_RISE * size
-        level = np.where(grew[:, None], level, seen)
-        scatter = np.maximum(
-            (misfits * weights / precisions.clip(1e-12)).sum(axis=1) / (seen.sum(axis=1) - 2).clip(1), 1
-        )
-        plateau = (weights * level).sum(axis=1)
-        has_rate = grew & (np.where(rising, days, -np.inf).max(axis=1) - first >= 0.5)
-        has_final = last - np.where(level, days, np.inf).min(axis=1) >= np.where(grew, 0.5, 2.0)
-        return Ramps(
-            np.where(has_rate, rate, np.nan),
-            np.where(has_rate, np.sqrt(rate_variance * scatter), np.nan),
-            np.where(has_final, (weights * level * lengths).sum(axis=1) / plateau, np.nan),
-            np.where(has_final, np.sqrt(scatter / plateau), np.nan),
-        )
-
-
-def _best_ramps(days: np.ndarray, ends: np.ndarray, lengths: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    """Regress on the days left until each possible end of the rise, and keep the end that explains the most."""
-    ahead = np.minimum(days[:, None] - ends, 0)
-    total = weights.sum(axis=1, keepdims=True).clip(1e-12)
-    mean_ahead, mean_length = weights @ ahead / total, (weights * lengths).sum(axis=1, keepdims=True) / total
-    spread = np.maximum(weights @ ahead**2 - total * mean_ahead**2, 1e-6 * total)
-    rates = np.maximum((weights * (lengths - mean_length)) @ ahead / spread, 0)
-    explained = rates**2 * spread
-    best = (explained >= explained.max(axis=1, keepdims=True) * (1 - 1e-7)).argmax(axis=1)  # of equals, the latest
-    rows = np.arange(len(best))
-    return [ends[best], rates[rows, best], (mean_length - rates * mean_ahead)[rows, best], 1 / spread[rows, best]]
 
 
 def _leaf_series(track: Mapping[int, Record]) -> dict[int, dict[int, LeafRow]]:

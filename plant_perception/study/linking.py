@@ -43,7 +43,7 @@ class Linker:
                 identities[row] = identity = as_new(identity)
             if identity.plant.id == NEW and row in held and all(one.plant.id != held[row] for one in tracked):
                 identities[row] = replace(identity, plant=Link(held[row], identity.plant.confidence))
-        identities = dict(zip(identities, register.complete(list(identities.values())), strict=True))
+        identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
         self._connection.executemany("DELETE FROM identities WHERE plant = ?", [(row,) for row in rivals.values()])
         store_identities(self._connection, self._visit, identities)
         return identities, chain
@@ -57,7 +57,7 @@ class Linker:
             chain = self.replaced.chain
             self._inherit(self.replaced, plants, identities)
         register = Register(self._connection, self._visit.site)
-        identities = dict(zip(identities, register.complete(list(identities.values())), strict=True))
+        identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
         register.save()
         store_identities(self._connection, self._visit, identities)
         self._follow_exclusions(identities)

@@ -19,7 +19,8 @@ def store_observation(
 ) -> dict[int, int | None]:
     """Store a stretch. Return the row of each of its plants that counts, with the row that it takes the place of."""
     earlier = connection.execute(
-        "SELECT id, place, point_count, x, y, sequence FROM plants WHERE visit = ? AND place NOT NULL", (visit.id,)
+        "SELECT id, place, point_count, x, y, sequence FROM plants WHERE visit = ? AND place NOT NULL ORDER BY place",
+        (visit.id,),
     ).fetchall()
     doubles = _doubles(connection, visit, observation.plants, core, earlier, reach)
     connection.execute(
@@ -29,7 +30,8 @@ def store_observation(
     store_points(connection, visit, sequence, observation)
     counts = np.bincount(observation.plant_numbers, minlength=len(observation.plants) + 1).tolist()
     kept, places = {}, len(earlier)
-    for number, plant in enumerate(observation.plants, 1):
+    for number in _along_the_row(observation.plants, earlier):
+        plant = observation.plants[number - 1]
         rival, place, rival_count = doubles.get(number, (None, places, -1))[:3]
         places += rival is None
         better = counts[number] > rival_count
@@ -64,6 +66,16 @@ def stretch_warnings(connection: sqlite3.Connection, visit: Visit) -> dict[int, 
     """Return the warnings of each stretch that the visit has, by sequence number."""
     rows = connection.execute("SELECT sequence, warnings FROM stretches WHERE visit = ? ORDER BY 1", (visit.id,))
     return {sequence: json.loads(warnings) for sequence, warnings in rows}
+
+
+def _along_the_row(plants: Sequence[Plant], earlier: list) -> list[int]:
+    """Return the plants' numbers in the order in which they get ids: onward from the earlier ones, along X or Y."""
+    if not plants:
+        return []
+    bases = np.array([plant.base[:2] for plant in plants])
+    onward = bases.mean(axis=0) - earlier[-1][3:5] if earlier else np.ptp(bases, axis=0)
+    axis = np.abs(onward).argmax()
+    return (np.argsort(bases[:, axis] * np.copysign(1, onward[axis]), kind="stable") + 1).tolist()
 
 
 def _doubles(

@@ -1,10 +1,9 @@
 """The id register: ids count from 1, and are never handed out twice."""
 
 import sqlite3
-from collections.abc import Sequence
 from dataclasses import replace
 
-from plant_perception.model import NEW, Identity, Link
+from plant_perception.model import NEW, Identity, Link, Plant
 
 SITE = 0  # in place of a plant_id, for the count of the plants themselves
 
@@ -23,26 +22,21 @@ class Register:
     def skip_plants_to(self, plant_id: int) -> None:
         self._last[SITE, "plant"] = max(self._last_id("plant", SITE), plant_id)
 
-    def complete(self, identities: Sequence[Identity]) -> list[Identity]:
-        """Give a fresh id to every plant, leaf and branch that is new."""
-        plants = self._complete([identity.plant for identity in identities], "plant", SITE)
-        return [
-            replace(
-                identity,
-                plant=plant,
-                leaves=self._complete(identity.leaves, "leaf", plant.id),
-                branches=self._complete(identity.branches, "branch", plant.id),
-            )
-            for plant, identity in zip(plants, identities, strict=True)
-        ]
+    def complete(self, identity: Identity, plant: Plant) -> Identity:
+        """Give a fresh id to the plant and each organ that is new; to leaves from the stem base up."""
+        link = self._complete(identity.plant, "plant", SITE)
+        by_rank = sorted(range(len(plant.leaves)), key=lambda index: plant.leaves[index].placement.rank)
+        leaves = {index: self._complete(identity.leaves[index], "leaf", link.id) for index in by_rank}
+        branches = tuple(self._complete(branch, "branch", link.id) for branch in identity.branches)
+        return replace(identity, plant=link, leaves=tuple(leaves[index] for index in sorted(leaves)), branches=branches)
 
     def save(self) -> None:
         self._connection.executemany(
             "REPLACE INTO register VALUES (?, ?, ?, ?)", ((self._site, *key, last) for key, last in self._last.items())
         )
 
-    def _complete(self, links: Sequence[Link], kind: str, plant_id: int) -> tuple[Link, ...]:
-        return tuple(replace(link, id=self.fresh(kind, int(plant_id))) if link.id == NEW else link for link in links)
+    def _complete(self, link: Link, kind: str, plant_id: int) -> Link:
+        return replace(link, id=self.fresh(kind, int(plant_id))) if link.id == NEW else link
 
     def _last_id(self, kind: str, plant_id: int) -> int:
         if (plant_id, kind) in self._last:

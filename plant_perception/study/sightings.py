@@ -3,6 +3,7 @@
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from datetime import datetime
 from typing import overload
 
@@ -31,7 +32,9 @@ class Sightings(Sequence[Sighting]):
     def __getitem__(self, index: slice) -> Sequence[Sighting]: ...
     def __getitem__(self, index: int | slice) -> Sighting | Sequence[Sighting]:
         if isinstance(index, slice):
-            return Sightings(self._connection, self.rows[index])
+            part = copy(self)  # shares what has been read
+            part.rows = self.rows[index]
+            return part
         row, time = self.rows[index]
         if row not in self._read:
             self._read[row] = read_sighting(self._connection, row, time)

@@ -16,6 +16,7 @@ from plant_perception.study.report.overview import curves, review_list, site_map
 from plant_perception.study.report.plants import write_plants
 
 HEADINGS = {
+    "leaf_area_growth_m2_per_day": ("Growth of leaf area", "cm² a day", 1e4),
     "elongation_rate_m_per_day": ("Leaf elongation rate", "mm a day", 1000),
     "final_length_m": ("Final leaf length", "mm", 1000),
     "phyllochron_days": ("Phyllochron", "days", 1),

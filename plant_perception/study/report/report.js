@@ -155,7 +155,7 @@ function drawView({ plant, visit, key, leaf }) {
   ]);
   const longest = Math.max(...ranges.map(([least, most]) => most - least));
   const scene = { aspectmode: "manual", aspectratio: {}, annotations, uirevision: key };
-  scene.camera = (shown.drawn === key && $("view").layout?.scene.camera) || { eye: { x: 1.25, y: -1.25, z: 0.8 } };
+  scene.camera = (shown.drawn === key && $("view").layout?.scene.camera) || { eye: { x: 1.45, y: -1.45, z: 0.7 } };
   ["x", "y", "z"].forEach((name, axis) => {
     const [least, most] = ranges[axis];
     const pad = Math.max(0.3 * longest - (most - least), 0) / 2 + 0.02 * longest;
