@@ -3,23 +3,33 @@ from pydantic import BaseModel, Field, field_validator
 
 class MappingSettings(BaseModel):
     topics: tuple[str, ...] = Field(
-        (), description="PointCloud2 topics to fuse; empty finds the sensors in a bag, and takes `points` when live"
+        default=(),
+        description="PointCloud2 topics to fuse; empty finds the sensors in a bag, and takes `points` when live",
     )
-    frame: str = Field("", description="Frame to fuse in; empty takes `map`, or else the root of the tf tree")
-    odometry: str = Field("", description="Odometry topic that gives poses where tf does not; empty finds it in a bag")
-    pose_timeout: float = Field(5.0, gt=0, le=30, description="How long a frame waits for its pose, in s")
-    voxel_size: float = Field(0.0, ge=0, le=0.1, description="Edge of the map's voxels in m; 0 follows the sensor")
-    min_range: float = Field(0.1, ge=0, le=100, description="Points nearer to their sensor, in m, are dropped")
-    max_range: float = Field(4.0, gt=0, le=100, description="Points further from their sensor, in m, are dropped")
+    frame: str = Field(default="", description="Frame to fuse in; empty takes `map`, or else the root of the tf tree")
+    odometry: str = Field(
+        default="", description="Odometry topic that gives poses where tf does not; empty finds it in a bag"
+    )
+    pose_timeout: float = Field(default=5.0, gt=0, le=30, description="How long a frame waits for its pose, in s")
+    voxel_size: float = Field(
+        default=0.0, ge=0, le=0.1, description="Edge of the map's voxels in m; 0 follows the sensor"
+    )
+    min_range: float = Field(default=0.1, ge=0, le=100, description="Points nearer to their sensor, in m, are dropped")
+    max_range: float = Field(
+        default=4.0, gt=0, le=100, description="Points further from their sensor, in m, are dropped"
+    )
     body: tuple[float, ...] = Field(
-        (), description="Boxes around the robot's own parts, in m: least x, y, z and greatest x, y, z of each"
+        default=(), description="Boxes around the robot's own parts, in m: least x, y, z and greatest x, y, z of each"
     )
-    body_frame: str = Field("base_link", description="Frame in which `body` is given")
-    stretch_length: float = Field(2.0, ge=0.2, le=20, description="Way along which a stretch's core runs, in m")
+    body_frame: str = Field(default="base_link", description="Frame in which `body` is given")
+    stretch_length: float = Field(default=2.0, ge=0.2, le=20, description="Way along which a stretch's core runs, in m")
     plant_reach: float = Field(
-        0.0, ge=0, le=3, description="How far leaves reach from their stem base, in m; 0 follows the crop's height"
+        default=0.0,
+        ge=0,
+        le=3,
+        description="How far leaves reach from their stem base, in m; 0 follows the crop's height",
     )
-    max_frame_points: int = Field(20_000_000, ge=1, le=200_000_000, description="Larger frames are refused")
+    max_frame_points: int = Field(default=20_000_000, ge=1, le=200_000_000, description="Larger frames are refused")
 
     @field_validator("body")
     @classmethod
@@ -30,12 +40,14 @@ class MappingSettings(BaseModel):
 
 
 class NodeSettings(BaseModel):
-    study: str = Field("plant_study", description="Folder of the study that the nodes write")
+    study: str = Field(default="plant_study", description="Folder of the study that the nodes write")
     visit_silence: float = Field(
-        60.0, ge=0.5, le=86400, description="A live visit ends after this long without data, in s"
+        default=60.0, ge=0.5, le=86400, description="A live visit ends after this long without data, in s"
     )
-    backlog: int = Field(512, ge=1, le=16384, description="Most data that waits in a node, in MB; more is dropped")
-    autostart: bool = Field(True, description="The nodes configure and activate themselves")
+    backlog: int = Field(
+        default=512, ge=1, le=16384, description="Most data that waits in a node, in MB; more is dropped"
+    )
+    autostart: bool = Field(default=True, description="The nodes configure and activate themselves")
 
 
 class RobotSettings(NodeSettings, MappingSettings):

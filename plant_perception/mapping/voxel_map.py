@@ -21,7 +21,7 @@ WEAK = 0.25  # of a typical voxel's hits: below it, a voxel needs its neighbours
 SUPPORT = 0.75  # of a typical voxel's hits: what a weak voxel and its 26 neighbours must have together
 
 # For what the loops call. Counting references to its arrays would cost more than its work.
-_helper = njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)
+_helper = njit(cache=True, nogil=True, forceinline=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 
 
 class VoxelMap:

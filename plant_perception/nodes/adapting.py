@@ -53,7 +53,8 @@ class Adapter:
         return GoalResponse.ACCEPT
 
     async def _execute(self, handle: Any) -> Any:
-        context, done = multiprocessing.get_context("spawn"), Future(executor=self._node.executor)
+        context = multiprocessing.get_context("spawn")
+        done: Future = Future(executor=self._node.executor)
         news, sender = context.Pipe(duplex=False)
         arguments = self._node.settings, handle.request.seconds or DEFAULT_SECONDS, sender
         self._process = context.Process(target=_train, args=arguments, daemon=True)
@@ -61,7 +62,7 @@ class Adapter:
         sender.close()
         poll = partial(self._poll, handle, news, done)
         timer = self._node.create_timer(0.2, poll, clock=self._node.steady)
-        outcome = await done
+        outcome: Any = await done
         self._node.destroy_timer(timer)
         self.stop()
         news.close()

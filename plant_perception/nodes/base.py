@@ -149,7 +149,7 @@ class PerceptionNode(LifecycleNode):
         """Offer a service that the worker answers. An InputError becomes the response's `message`."""
 
         async def callback(request: Any, response: Any) -> Any:
-            done = Future(executor=self.executor)
+            done: Future = Future(executor=self.executor)
 
             def job() -> None:
                 try:

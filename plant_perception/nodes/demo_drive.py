@@ -35,7 +35,7 @@ def main() -> None:
 
 
 def _call(node: Node, kind: Any, name: str, **fields: object) -> None:
-    client = node.create_client(kind, name)
+    client: Any = node.create_client(kind, name)
     client.wait_for_service()
     rclpy.spin_until_future_complete(node, client.call_async(kind.Request(**fields)))
     node.destroy_client(client)

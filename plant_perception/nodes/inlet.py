@@ -22,7 +22,7 @@ class Inlet:
         self.publishers: list[Any] = []
         self._node, self._kind, self._name, self._take = node, kind, name, take
         self._depth, self._latched, self._heard = depth, latched, time.monotonic()
-        self._qos: QoSProfile = None
+        self._qos: Any = None
         self._subscription: Any = None
         self.follow()
 

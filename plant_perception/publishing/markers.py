@@ -46,12 +46,12 @@ def _draw(sighting: Sighting, previous: Sighting | None) -> Iterator[dict[str, A
         bones = np.stack([nodes[plant.skeleton.parents[1:]], nodes[1:]], axis=1)
         yield _lines("skeletons", plant_id, plant.base, bones, node_leaf_ids(sighting)[1:], size / 90)
     summary = f"#{plant_id}\n{100 * plant.height_m:.0f}cm\n{1e4 * (plant.leaf_area_m2 or 0):.0f}cm2"
-    yield _text("plant labels", plant_id, plant.base + np.array([0, 0, plant.height_m + size / 3]), summary, size / 12)
+    yield _text("plant labels", plant_id, plant.base + np.array([0, 0, plant.height_m + size / 2]), summary, size / 9)
     tips = _tips(sighting)
     for number, (leaf, link) in enumerate(zip(plant.leaves[:LEAVES_PER_PLANT], sighting.identity.leaves, strict=False)):
         label = f"{link.id}:{100 * leaf.blade.length_m:.1f}cm" if leaf.blade.length_m else str(link.id)
         place = plant.base + tips[link.id] + [0, 0, size / 20]
-        yield _text("leaf labels", plant_id * LEAVES_PER_PLANT + number, place, label, size / 20)
+        yield _text("leaf labels", plant_id * LEAVES_PER_PLANT + number, place, label, size / 15)
     if previous and (kept := sorted(tips.keys() & (before := _tips(previous)).keys())):
         move = np.linalg.inv(sighting.identity.pose) @ previous.identity.pose
         starts = (previous.plant.base + [before[leaf_id] for leaf_id in kept]) @ move[:3, :3].T + move[:3, 3]
@@ -76,7 +76,7 @@ def _lines(
 
 
 def _text(ns: str, number: int, place: np.ndarray, text: str, height: float) -> dict[str, Any]:
-    """RViz draws a space a metre wide at these sizes, so labels have none."""
+    """RViz 2 does not shrink spaces with the text, so labels have none."""
     return _form(ns, number, TEXT_VIEW_FACING, place, (0, 0, height)) | {"text": text}
 
 
