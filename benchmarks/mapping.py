@@ -63,7 +63,8 @@ def whole(path):
     stem = organs[organs >= 0] == 0
     print(
         f"{path.name}: {share:.1%} of its duration, halos add {halos:.0%}, "
-        f"ghosts {(distances[above] > GHOST).mean():.3%}, stem kept {kept[stem].mean():.1%}, leaf kept {kept[~stem].mean():.1%}"
+        f"ghosts {(distances[above] > GHOST).mean():.3%}, "
+        f"stem kept {kept[stem].mean():.1%}, leaf kept {kept[~stem].mean():.1%}"
     )
 
 

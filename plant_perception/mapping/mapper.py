@@ -25,7 +25,7 @@ SILENT = 5 * SECOND  # after this a sensor no longer holds its last view open
 MOST_WAITING = 20_000_000  # points of one sensor that may wait for poses
 DESKEW_POSES = 5
 VOXEL_PER_FOOTPRINT = 1.6
-VOXEL_SIZES = 0.0001 * 2 ** (np.arange(17) / 2)  # few enough that a sensor gets the same one on each visit
+VOXEL_SIZES = 0.0001 * 2 ** (np.arange(15) / 2)  # to 13 mm; few, so that a sensor gets the same one each visit
 
 
 @dataclass(order=True)

@@ -20,7 +20,7 @@ import yaml
 import plant_perception
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-INSTALL = CHECKOUT / "build" / "install"
+INSTALL = CHECKOUT / "build" / Path(sys.prefix).name.replace(".", "") / "install"
 SHARE = INSTALL / "plant_perception" / "share" / "plant_perception"
 DDS_PROFILE = CHECKOUT / "config" / "fastdds.xml"
 PATIENCE = 240  # s; the first run compiles
@@ -35,11 +35,10 @@ def build():
         PATH=path, ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=domain, ROS_PYTHON_CHECK_FIELDS="1"
     )
     os.environ.setdefault("AMENT_PREFIX_PATH", sys.prefix)
-    os.environ["FASTDDS_DEFAULT_PROFILES_FILE"] = os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(DDS_PROFILE)
-    os.environ["ROS_LOG_DIR"] = str(CHECKOUT / "build" / "log" / "nodes")
-    if not os.environ.get("PLANT_PERCEPTION_BUILT"):
-        done = subprocess.run([CHECKOUT / "scripts" / "build_with_wheels"], capture_output=True, text=True)
-        assert not done.returncode, done.stdout[-3000:] + done.stderr[-3000:]
+    os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(DDS_PROFILE)
+    os.environ["ROS_LOG_DIR"] = str(INSTALL.parent / "log" / "nodes")
+    done = subprocess.run([CHECKOUT / "scripts" / "build_with_wheels"], capture_output=True, text=True)
+    assert not done.returncode, done.stdout[-3000:] + done.stderr[-3000:]
     script = f"source '{INSTALL}/local_setup.bash' && env -0"
     lines = subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=True).stdout.split("\0")
     for package in ("tf2_msgs", "plant_perception"):
