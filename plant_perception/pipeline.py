@@ -13,8 +13,9 @@ from plant_perception.io.writing import replacing
 from plant_perception.measuring import measure
 from plant_perception.model import Bounds, Observation, Sighting, Stretch
 from plant_perception.study import database
-from plant_perception.study.exporting import write_results
+from plant_perception.study.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
 from plant_perception.study.linking import Linker
+from plant_perception.study.models import describe_models
 from plant_perception.study.observations import store_observation, stretch_warnings
 from plant_perception.study.results import Result
 from plant_perception.study.sightings import plant_history
@@ -26,7 +27,6 @@ from plant_perception.study.visits import (
     select_visits,
     visit_key,
 )
-from plant_perception.traits import model_name
 
 UNALIGNED = (
     "it could not be aligned with the site's other visits, so its plants have fresh ids and are flagged `unaligned`. "
@@ -42,6 +42,7 @@ class Pipeline:
 
     def __init__(self, folder: str | Path, settings: Settings) -> None:
         self.folder, self.settings = Path(folder), settings
+        refuse_to_overwrite(self.folder)
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.writing(self.folder))
             with database.transaction(self.connection, self.folder):
@@ -94,7 +95,7 @@ class Pipeline:
         # A recorded input can be read again after a power cut, so only a live visit waits for the disk.
         self.connection.execute(f"PRAGMA synchronous = {'NORMAL' if fingerprint else 'FULL'}")
         columns = {"key": key, "source": source, "fingerprint": fingerprint, "details": json.dumps(dict(details or {}))}
-        columns |= {"model": self._model(), "settings": self.settings.model_dump_json()}
+        columns |= {"model": describe_models(self.settings), "settings": self.settings.model_dump_json()}
         with database.transaction(self.connection, self.folder):
             return insert_visit(self.connection, site, time, replaces, columns)
 
@@ -107,7 +108,7 @@ class Pipeline:
         linker = Linker(self.connection, visit, self.settings)
         with database.transaction(self.connection, self.folder):
             identities, chain = linker.link_provisionally(self._store(stretch.sequence, stretch.core, observation))
-            models = sorted({*visit.model.split(" + "), self._model()})
+            models = sorted({*visit.model.split(" + "), describe_models(self.settings)})
             visit = revise_visit(self.connection, visit, chain=chain, model=" + ".join(models))
         warnings = (*observation.warnings, *linker.warnings)
         return Result(visit, False, chain == linker.chains[0], warnings, stretch.sequence, identities, self.connection)
@@ -147,8 +148,8 @@ class Pipeline:
 
     def export(self) -> None:
         """Write the tables, the labelled clouds that have changed, and the settings."""
-        write_results(self.connection, self.folder)
-        with replacing(self.folder / "settings.yaml") as path:
+        update_results(self.connection, self.folder)
+        with replacing(self.folder / SETTINGS_FILE) as path:
             path.write_text(settings_yaml(self.settings), encoding="utf-8")
 
     def _open_visit(self) -> Visit:
@@ -159,7 +160,3 @@ class Pipeline:
     def _store(self, sequence: int, core: Bounds, observation: Observation) -> dict[int, int | None]:
         reach = self.settings.second_pass_reach
         return store_observation(self.connection, self._open_visit(), sequence, core, observation, reach)
-
-    def _model(self) -> str:
-        segmenter = Path(self.settings.segmenter).name
-        return model_name(self.settings) + (f" with {segmenter}" if segmenter and not self.settings.organs else "")

@@ -1,6 +1,7 @@
 """From what the user named to the visits that are to be measured."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -45,7 +46,9 @@ def find_jobs(inputs: Iterable[Path], site: str) -> tuple[list[Job], list[InputE
 def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[list[Job], list[str]]:
     """Return the jobs that are still to be done, and notes on those that the user may have expected otherwise."""
     pending: dict[tuple, Job] = {}
-    notes = []
+    notes = _sites_spelled_alike(
+        {job.scan.site for job in jobs}, {one.site for one in select_visits(pipeline.connection)}
+    )
     for job in jobs:
         scan, key = job.scan, (job.scan.site, job.scan.time, job.fingerprint)
         known = pipeline.find_visit(*key)
@@ -68,6 +71,17 @@ def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[
                     "if that time was wrong, use `correct remove-visit`"
                 )
     return list(pending.values()), notes
+
+
+def _sites_spelled_alike(new: set[str], known: set[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for site in sorted(new | known):
+        spellings[site.casefold().rstrip(".")].append(site)
+    return [
+        f"{' and '.join(map(repr, names))} are separate sites; if they are one, spell them alike"
+        for names in spellings.values()
+        if len(names) > 1 and new.intersection(names)
+    ]
 
 
 def _identify(scan: Scan) -> Job:

@@ -15,11 +15,12 @@ from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
 from plant_perception.pipeline import Pipeline
 from plant_perception.study.clouds import write_cloud
+from plant_perception.study.database import explained
 from plant_perception.study.layout import read_layout, save_layout
+from plant_perception.study.models import describe_models
 from plant_perception.study.records import layout_warnings
 from plant_perception.study.results import Result
 from plant_perception.study.visits import Visit
-from plant_perception.traits import model_name
 
 SPOOL = ".measured"
 MOST_WORKERS = 16  # by default; one coordinator can't track faster than that many measure
@@ -56,7 +57,7 @@ def process(
     """
     settings, summary = settings or load_settings(), Summary(Path(out))
     paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | Path) else inputs)]
-    model_name(settings)  # refuses a bad model before any work
+    describe_models(settings)  # refuses a bad model before any work
     plots = read_layout(Path(layout)) if layout else None
     found, summary.failures = find_jobs(paths, settings.site)
     if not found:
@@ -101,6 +102,9 @@ class _Run:
         def tick(running: Sequence[Task]) -> None:
             self.on_progress(done + sum(task.progress() for task in running), len(jobs))
 
+        with explained(self.pipeline.folder):
+            shutil.rmtree(spool, ignore_errors=True)
+            spool.mkdir(exist_ok=True)
         try:
             with closing(outcomes(tasks, choose_pool(workers, scheduler), tick)) as measured:  # type: ignore[type-var]
                 for done, outcome in enumerate(measured, 1):
@@ -132,5 +136,13 @@ class _Run:
         result = self.pipeline.end_visit()
         write_cloud(self.pipeline.connection, result.visit, self.pipeline.folder)
         self.summary.visits.append(result.visit)
-        self.summary.warnings += [f"{scan.path}: {warning}" for warning in result.warnings]
+        self.summary.warnings += [f"{scan.path}: {warning}" for warning in (*result.warnings, *_doubts(result))]
         self.on_result(result)
+
+
+def _doubts(result: Result) -> list[str]:
+    flags = [sighting.plant.flags for sighting in result.sightings]
+    if not flags:
+        return ["no plant was found. Check --units and --up, and give --single-plant if it holds just one"]
+    kinds = ", ".join(sorted({flag for plant in flags for flag in plant}))
+    return [f"{sum(map(bool, flags))} of {len(flags)} plants are doubtful ({kinds}); see plants.csv"] if kinds else []

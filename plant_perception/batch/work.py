@@ -12,9 +12,11 @@ from uuid import uuid4
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.io.clouds import read_cloud
-from plant_perception.io.writing import replacing
+from plant_perception.io.writing import StorageError, replacing
 from plant_perception.measuring import measure
 from plant_perception.model import Bounds, Observation, Stretch
+
+SMALL = 500_000  # points of a cloud whose observation is handed over in memory
 
 Measured = tuple[int, Bounds, Observation]  # a stretch's sequence number, core and observation
 
@@ -27,6 +29,11 @@ class Task:
     spool: Path  # a folder that worker and coordinator both see
     threads: int = 1  # that measure a bag's stretches while it is mapped
 
+    def check_in(self) -> None:
+        """Give up where the spool is gone, as when the run was stopped."""
+        if not self.spool.parent.is_dir():
+            raise StorageError(f"a worker can't see {self.spool.parent}. Put --out on a disk that all workers share.")
+
     def progress(self) -> float:
         with suppress(OSError, ValueError):
             return float((self.spool / "progress").read_text())
@@ -35,7 +42,7 @@ class Task:
 
 @dataclass
 class Outcome:
-    """A bag's stretches wait in files, so that memory stays flat however long the drive."""
+    """Large stretches wait in files, so that memory stays flat however long the drive."""
 
     stretches: list[Measured | Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -56,7 +63,8 @@ def run(task: Task) -> Outcome:
         if task.is_bag:
             outcome.stretches += _measure_bag(task, outcome.notes)
         else:
-            outcome.stretches.append(_measure(task, Stretch(read_cloud(task.path, task.settings))))
+            stretch = Stretch(read_cloud(task.path, task.settings))
+            outcome.stretches.append((_spool if len(stretch.cloud.points) > SMALL else _measure)(task, stretch))
         if not outcome.stretches:
             raise InputError(f"{task.path}: no points are left in its map. Check its sensor topics and poses.")
     except InputError as fault:
@@ -80,6 +88,7 @@ def _measure_bag(task: Task, notes: list[str]) -> Iterator[Path]:
 
     def tell(share: float) -> None:
         nonlocal told
+        task.check_in()
         if share >= told + 0.02:
             told = share
             with replacing(task.spool / "progress") as path:
@@ -96,6 +105,7 @@ def _measure_bag(task: Task, notes: list[str]) -> Iterator[Path]:
 
 def _spool(task: Task, stretch: Stretch) -> Path:
     measured, path = _measure(task, stretch), task.spool / uuid4().hex
+    task.check_in()
     with replacing(path) as scratch, scratch.open("wb") as stream:
         pickle.dump(measured, stream, protocol=5)
     return path

@@ -1,5 +1,6 @@
 """The `plant-perception` command. Each verb imports its libraries when it runs, so that `--help` is quick."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         console.fail(error)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python spends half a second on the libraries' objects before it exits
 
 
 def _one_value_each(arguments: Sequence[str]) -> Iterator[str]:

@@ -1,9 +1,12 @@
 """What the verbs say, and their progress bar. Results go to stdout, and all else to stderr."""
 
+import gc
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
 
 import typer
 
@@ -27,8 +30,17 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def load_pipeline() -> None:
+    """Import the stages, and have the first process that compiles any of them say so."""
+    gc.disable()  # searching the libraries' objects for garbage would take a quarter of the start-up
+    announce_compiling()
+    import_module("plant_perception.pipeline")
+    gc.freeze()
+    gc.enable()
+
+
+@cache
 def announce_compiling() -> None:
-    """Have the first process that compiles anything say so, once."""
     from multiprocessing import Lock
 
     from numba.core import event

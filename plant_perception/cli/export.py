@@ -19,6 +19,8 @@ def export(
     out: Annotated[Path | None, Option(metavar="DIR", help="Where to write.  [default: the study]")] = None,
     layout: LayoutFile = None,
     brapi: Annotated[bool, Option("--brapi", help="Also write BrAPI v2 observations.")] = False,
+    graphml: Annotated[bool, Option("--graphml", help="Also write each skeleton as GraphML.")] = False,
+    mtg: Annotated[bool, Option("--mtg", help="Also write each skeleton as an MTG, for OpenAlea.")] = False,
 ) -> None:
     """Write the tables and labelled clouds, also while a node is writing the study."""
     from plant_perception.study.reader import Study
@@ -28,6 +30,10 @@ def export(
         study.export(out)
         if brapi:
             study.export_brapi((out or folder) / "brapi")
+        if graphml:
+            study.export_skeletons((out or folder) / "skeletons", "graphml")
+        if mtg:
+            study.export_skeletons((out or folder) / "skeletons", "mtg")
     typer.echo(f"Wrote {console.count(len(study.visits), 'visit')} to {out or folder}.")
 
 

@@ -36,7 +36,7 @@ def process(
         config, single_plant=single_plant or None, organs=organs, units=units and units.lower(), up=up and up.lower(),
         topics=topics or None, frame=frame, site=site,
     )  # fmt: skip
-    console.announce_compiling()
+    console.load_pipeline()
     with console.progress("Measuring") as on_progress, ExitStack() as stack:
         on_result = None
         if bag_out:

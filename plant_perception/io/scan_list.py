@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from plant_perception.errors import InputError
-from plant_perception.io.tables import WORKBOOKS, Columns, Row, decode, read_table
+from plant_perception.io.tables import WORKBOOKS, Columns, Row, read_table
 from plant_perception.io.times import day_comes_first, parse_time
 
 COLUMNS: Columns = {"path": ("file", "filename", "file_name"), "site": (), "time": ("date", "datetime", "timestamp")}
@@ -30,8 +30,8 @@ def is_scan_list(path: Path) -> bool:
         return True
     if path.suffix.lower() not in (".csv", ".tsv", ".txt") or not path.is_file():
         return False
-    with path.open("rb") as stream:
-        head = decode(stream.read(4096))
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        head = stream.read(4096)
     words = set(re.findall(r"\w+", head.casefold()))
     columns = sum(bool(words & {name, *aliases}) for name, aliases in COLUMNS.items())
     return columns >= 2 and not POINT.search(head)

@@ -10,8 +10,6 @@ from datetime import date, time
 from itertools import islice
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from plant_perception.errors import InputError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -89,7 +87,7 @@ def _body(path: Path, names: list[str], rows: Iterator[tuple[int, Sequence[str]]
     body = {}
     for number, row in rows:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or cells[0].startswith("# "):
+        if not any(cells) or cells[0].startswith("# ") or cells[0].casefold() == "total":
             continue
         if any(cells[len(names) :]):
             raise InputError(f"{path}, row {number}: more cells than headings. Put cells that hold a comma in quotes.")
@@ -113,11 +111,17 @@ def _grids(path: Path) -> Iterator[Iterator[Sequence[str]]]:
     if path.suffix.lower() in WORKBOOKS:
         yield from _sheets(path, content)
     else:
-        yield from (_delimited(path, decode(content), delimiter) for delimiter in ",;\t| ")
+        yield from (_delimited(path, decode(path, content), delimiter) for delimiter in ",;\t| ")
 
 
-def decode(content: bytes) -> str:
-    return str(from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best() or "")
+def decode(path: Path, content: bytes) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8. Save it as `CSV UTF-8`, or as a workbook."
+        ) from error
 
 
 def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Sequence[str]]:

@@ -25,7 +25,7 @@ class TextFields:
         self._delimiter, pattern = self._dialect([line for _, line in head])
         rows = [_cells(line, self._delimiter) for _, line in head]
         start = next(index for index, cells in enumerate(rows) if _numeric(cells) == pattern)
-        while start and len(rows[start - 1]) == len(rows[start]) and pattern[0] in _numeric(rows[start - 1]):
+        while start and len(rows[start - 1]) == len(rows[start]) and len(_numeric(rows[start - 1])) > 1:
             start -= 1  # a broken row of points is not a title
         self._first_line = head[start][0]
         above = [line for _, line in head[:start]]
@@ -70,13 +70,13 @@ class TextFields:
         )
 
     def _header(self, above: Sequence[str], numeric: list[int]) -> list[str]:
-        for line in reversed(above):
-            headings = _cells(line.lstrip("/#% "), self._delimiter)
+        rows = [_cells(line.lstrip("/#% "), self._delimiter) for line in reversed(above)]
+        for headings in rows:
             axes = [_axis(heading) for heading in headings]
             if {"x", "y", "z"} <= set(axes):
                 return [axis or heading for axis, heading in zip(axes, headings, strict=True)]
-            if self._delimiter and len(numeric) > 3 and len(headings) > numeric[-1] and all(headings):
-                raise InputError(f"{self._path}: which of {', '.join(headings)} are x, y and z? Name them so.")
+        if rows and self._delimiter and len(numeric) > 3 and len(rows[0]) > numeric[-1] and all(rows[0]):
+            raise InputError(f"{self._path}: which of {', '.join(rows[0])} are x, y and z? Name them so.")
         names = [str(column + 1) for column in range(numeric[-1] + 1)]
         for axis, column in zip("xyz", numeric, strict=False):
             names[column] = axis

@@ -13,6 +13,17 @@ class StorageError(InputError):
     """Results can't be written, so there is no use in going on to the next input."""
 
 
+def remove_scraps(folder: Path) -> None:
+    """Delete the scratch files of processes that were killed."""
+    for path in folder.glob(".*.*-*.part"):
+        try:
+            os.kill(int(path.suffixes[-2][1:].partition("-")[0]), 0)  # signal 0 only asks whether it is there
+        except ProcessLookupError:
+            path.unlink(missing_ok=True)
+        except (OSError, ValueError, OverflowError):
+            continue
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is written."""

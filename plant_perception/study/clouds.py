@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plant_perception.io.writing import replacing
+from plant_perception.io.writing import remove_scraps, replacing
 from plant_perception.study.points import count_points, labelled_points
 from plant_perception.study.visits import Visit
 
@@ -46,7 +46,9 @@ def write_cloud(connection: sqlite3.Connection, visit: Visit, folder: Path) -> N
 
 
 def remove_other_clouds(visits: Sequence[Visit], folder: Path) -> None:
-    """Delete the clouds of visits that were removed or replaced."""
+    """Delete the clouds of visits that were removed or replaced, and what a killed writer left."""
+    remove_scraps(folder)
+    remove_scraps(folder / FOLDER)
     current = {cloud_path(visit).name for visit in visits}
     for path in (folder / FOLDER).glob("*_" + "[0-9a-f]" * 16 + ".ply"):
         if path.name not in current:

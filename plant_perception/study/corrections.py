@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from plant_perception.errors import InputError
 from plant_perception.study import database, exchanges
 from plant_perception.study.exchanges import FOREVER, Exchange, Span
-from plant_perception.study.exporting import write_results
+from plant_perception.study.exporting import update_results
 from plant_perception.study.reader import choose_site
 from plant_perception.study.register import SITE, Register
 from plant_perception.study.visits import Visit, revise_visit, select_visits, visits_of_site
@@ -55,7 +55,7 @@ class Corrector:
     def __exit__(self, *_: object) -> None:
         with self._resources:
             if self._changed:
-                write_results(self._connection, self._folder)
+                update_results(self._connection, self._folder)
 
     def join(self, kept: Target, other: Target) -> Correction:
         """Make two plants, or two leaves of a plant, one. It takes the id of the first."""

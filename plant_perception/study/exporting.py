@@ -6,20 +6,40 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from plant_perception.errors import InputError
 from plant_perception.io.csv_cells import row_writer, text_cell
 from plant_perception.io.writing import replacing
 from plant_perception.study.clouds import remove_other_clouds, write_cloud
-from plant_perception.study.layout import FACTORS, PLOT, Layout, study_layout
+from plant_perception.study.database import FILE, explained
+from plant_perception.study.layout import FACTORS, LAYOUT_FILE, PLOT, Layout, study_layout
 from plant_perception.study.records import read_sites
 from plant_perception.study.tables import TABLES, Table
 from plant_perception.study.visits import Visit, select_visits
 
+SETTINGS_FILE = "settings.yaml"
 
-def write_results(connection: sqlite3.Connection, folder: Path, out: Path | None = None) -> None:
-    """Bring the clouds and tables of the study in `folder` up to date, there or in `out`."""
+
+def update_results(connection: sqlite3.Connection, folder: Path) -> None:
+    """Bring a study's own tables and clouds up to date. Only its writer knows which clouds may be deleted."""
+    write_results(connection, study_layout(folder), folder)
+    remove_other_clouds(select_visits(connection), folder)
+
+
+def write_results(connection: sqlite3.Connection, layout: Layout, out: Path) -> None:
     for visit in select_visits(connection):
-        write_cloud(connection, visit, out or folder)
-    write_tables(connection, study_layout(folder), out or folder)
+        write_cloud(connection, visit, out)
+    write_tables(connection, layout, out)
+
+
+def refuse_to_overwrite(out: Path) -> None:
+    """Stop where a folder that is not yet ours holds the user's own `plots.csv`, or the like."""
+    with explained(out):
+        visits, header = out / "visits.csv", ",".join(TABLES["visits"].columns).encode()
+        if (out / FILE).exists() or (visits.is_file() and visits.read_bytes().startswith(header)):
+            return
+        for name in (*(f"{table}.csv" for table in TABLES), SETTINGS_FILE, LAYOUT_FILE):
+            if (out / name).exists():
+                raise InputError(f"{out / name} would be overwritten. Rename it, or choose another folder.")
 
 
 def write_tables(connection: sqlite3.Connection, layout: Layout, out: Path) -> None:
@@ -38,7 +58,6 @@ def write_tables(connection: sqlite3.Connection, layout: Layout, out: Path) -> N
                     head = "".join([text_cell(str(cell)) + "," for cell in block.head])
                     tail = "".join(["," + text_cell(block.details.get(key, "")) for key in details[name]])
                     streams[name].writelines([f"{head}{write(row)}{tail}\n" for row in block.rows])
-    remove_other_clouds(visits, out)
 
 
 def detail_columns(table: Table, visits: Sequence[Visit], layout: Layout) -> dict[str, str]:

@@ -12,7 +12,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.tables import Columns, Row, column_name, decode, read_table
 from plant_perception.io.writing import replacing
 
-FILE = "layout.geojson"
+LAYOUT_FILE = "layout.geojson"
 SIDES: Columns = {
     f"{axis}_{side}": (f"{axis}_{side}_m", f"{axis}{side}", f"{side}_{axis}", f"{axis}{index}")
     for side, index in (("min", 0), ("max", 1))
@@ -56,7 +56,7 @@ def read_layout(path: Path) -> Layout:
 
 
 def study_layout(folder: Path) -> Layout:
-    return read_layout(folder / FILE) if (folder / FILE).exists() else Layout()
+    return read_layout(folder / LAYOUT_FILE) if (folder / LAYOUT_FILE).exists() else Layout()
 
 
 def save_layout(layout: Layout, folder: Path) -> None:
@@ -72,7 +72,7 @@ def save_layout(layout: Layout, folder: Path) -> None:
         }
         for plot in layout.plots
     ]
-    with replacing(folder / FILE) as path:
+    with replacing(folder / LAYOUT_FILE) as path:
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
 
 
@@ -94,7 +94,7 @@ def _rectangle(row: Row) -> Plot:
 
 def _from_geojson(path: Path) -> list[Plot]:
     try:
-        document = json.loads(decode(path.read_bytes()))
+        document = json.loads(decode(path, path.read_bytes()))
         features = [document] if document["type"] == "Feature" else document["features"]
         return [_polygon(feature, f"{path}, feature {number}") for number, feature in enumerate(features, 1)]
     except OSError as error:

@@ -15,6 +15,7 @@ from plant_perception.study.sightings import history, plant_rows, read_identitie
 from plant_perception.study.visits import Visit, visits_of_site
 from plant_perception.tracking import HISTORY_DEPTH, track
 
+LATEST_CHAINS = 2  # of unaligned visits, that are tried when the site's main chain fails
 CONTEXT = 24  # plants of earlier stretches that help to align a provisional one
 
 
@@ -65,7 +66,7 @@ class Linker:
 
     def _track(self, plants: Sequence[Plant]) -> tuple[list[Identity], int]:
         """Join the first chain of visits that the plants can be aligned with, or else start a new chain."""
-        for chain in self.chains if plants else ():
+        for chain in [self.chains[0], *self.chains[1:][-LATEST_CHAINS:]] if plants else ():
             if self.replaced and chain > self.replaced.chain:
                 break
             visits = [other for other in self._others if other.chain == chain]

@@ -3,21 +3,23 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from plant_perception.errors import InputError
+from plant_perception.io.writing import replacing
 from plant_perception.model import Plant, Sighting
 from plant_perception.study import database
 from plant_perception.study.brapi import write_brapi
-from plant_perception.study.exporting import detail_columns, without_collector, write_results
+from plant_perception.study.clouds import cloud_path
+from plant_perception.study.exporting import detail_columns, refuse_to_overwrite, without_collector, write_results
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants
 from plant_perception.study.points import LabelledPoints, labelled_points, plant_points
 from plant_perception.study.records import Site, layout_warnings, read_sites
-from plant_perception.study.sightings import plant_history
+from plant_perception.study.sightings import plant_history, plant_rows, read_sighting
 from plant_perception.study.tables import TABLES
 from plant_perception.study.visits import Visit, select_visits
 
@@ -58,7 +60,18 @@ class Study:
 
     def export(self, out: str | Path | None = None) -> None:
         """Write the tables and labelled clouds, by default into the study's folder."""
-        write_results(self.connection, self.folder, Path(out or self.folder))
+        refuse_to_overwrite(Path(out or self.folder))
+        write_results(self.connection, self.layout, Path(out or self.folder))
+
+    def export_skeletons(self, out: str | Path, form: Literal["graphml", "mtg"] = "graphml") -> None:
+        """Write a file for each plant on each visit, in folders named like the labelled clouds."""
+        from plant_perception.skeleton.export import write_graphml, write_mtg
+
+        for visit in self.visits:
+            for plant_id, row in plant_rows(self.connection, visit).items():
+                sighting = read_sighting(self.connection, row, visit.time)
+                with replacing(Path(out, cloud_path(visit).stem, f"plant_{plant_id}.{form}")) as path:
+                    {"graphml": write_graphml, "mtg": write_mtg}[form](path, sighting.plant, sighting.identity)
 
     def export_brapi(self, out: str | Path) -> None:
         with without_collector():
@@ -74,7 +87,8 @@ class Study:
     def labelled(self, visit: Visit) -> LabelledPoints:
         """Return the points of a visit's labelled cloud."""
         pieces = [vars(piece).values() for piece in labelled_points(self.connection, visit)]
-        return LabelledPoints(*map(np.concatenate, zip(*pieces, strict=True)))
+        nothing = (np.empty((0, 3)), np.empty(0, np.uint8), np.empty(0, np.int32), np.empty(0, np.int32))
+        return LabelledPoints(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
 
     def plant_clouds(self) -> Iterator[tuple[Plant, np.ndarray, np.ndarray]]:
         """Yield each plant, newest first, with its (N, 3) points around its base and their organ numbers."""

@@ -17,6 +17,7 @@ CREATE TABLE visits (
     touched REAL NOT NULL               -- wall time of the last write, in s since 1970
 );
 CREATE INDEX visits_of_site ON visits (site, moment);
+CREATE INDEX open_visits ON visits (site, moment) WHERE state = 'open';
 
 CREATE TABLE stretches (
     visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from plant_perception import Corrector, Pipeline, Study, process, read_cloud
+from plant_perception import Corrector, InputError, Pipeline, Study, process, read_cloud
 from plant_perception.cli import main
 from plant_perception.model import Stretch
 from plant_perception.synthesis.truth import time_at
@@ -116,7 +116,7 @@ def test_the_verbs_take_a_study_from_scans_to_report(scans, tmp_path, capsys):
         ["correct", "split", out, "1:3", "--from-visit", "2", "--site", "tobacco_2"],
         ["correct", "undo", out],
         ["correct", "list", out],
-        ["export", out, "--brapi"],
+        ["export", out, "--brapi", "--graphml", "--mtg"],
         ["report", out],
         [
             "evaluate",
@@ -131,6 +131,7 @@ def test_the_verbs_take_a_study_from_scans_to_report(scans, tmp_path, capsys):
             main(arguments)
         assert stop.value.code == 0, capsys.readouterr().err
     assert capsys.readouterr().out.count("off leaf 1:3 from visit 2 (2026-05-22) [undone]") == 2
+    assert len(list(tmp_path.glob("skeletons/*/plant_1.*"))) == 12
     assert "- /a\n    - /b" in (tmp_path / "settings.yaml").read_text()
     for name in (
         "brapi/observations.json",
@@ -139,3 +140,16 @@ def test_the_verbs_take_a_study_from_scans_to_report(scans, tmp_path, capsys):
         "evaluation/measurements.png",
     ):
         assert (tmp_path / name).stat().st_size
+
+
+def test_the_users_own_table_is_never_overwritten(scans, given, tmp_path):
+    (tmp_path / "plots.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"plots\.csv would be overwritten"):
+        process(scans, tmp_path, given)
+    assert (tmp_path / "plots.csv").read_text() == "mine"
+
+
+def test_sites_that_differ_only_in_case_are_pointed_out(scans, given, tmp_path):
+    first, second, _ = clouds(scans)
+    (listing := tmp_path / "scans.csv").write_text(f"path,site,time\n{first},pot,2026-05-20\n{second},Pot,2026-05-21")
+    assert "'Pot' and 'pot' are separate" in process(listing, tmp_path / "out", given, workers=1).warnings[0]

@@ -2,9 +2,7 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
-import numpy as np
 import pytest
 
 from plant_perception import Settings, Study, process
@@ -31,9 +29,39 @@ def read_or_die(path, settings):
     return read_cloud(path, settings)
 
 work.read_cloud = read_or_die
-settings = Settings(single_plant=True, organs="organ")
-summary = process(scans, out, settings, workers=2, on_result=lambda result: print(result.visit.key, flush=True))
+summary = process(scans, out, Settings(single_plant=True, organs="organ"), workers=2)
 print(*summary.failures, file=sys.stderr)
+"""
+
+# Each victim is a fork of one warm process. Its pipe closes only when its workers are gone too.
+KILLER = """
+import os, random, sys, time
+from plant_perception import Settings, Study, process
+
+scans, out = sys.argv[1:]
+settings = Settings(single_plant=True, organs="organ")
+process(scans, f"{out}/warm", settings, workers=1)
+start = time.monotonic()
+process(scans, f"{out}/warm", settings, workers=1, redo=True)
+duration, reported = time.monotonic() - start, set()
+random.seed(0)
+for turn in range(20):
+    reader, writer = os.pipe()
+    if not (victim := os.fork()):
+        tell = lambda result: os.write(writer, f"{result.visit.key} ".encode())
+        process(scans, f"{out}/study", settings, redo=True, workers=1 + turn % 2, on_result=tell)
+        os._exit(0)
+    os.close(writer)
+    time.sleep(random.uniform(0, 1.2 * duration))
+    os.kill(victim, 9)
+    os.waitpid(victim, 0)
+    with open(reader) as pipe:
+        reported |= set(pipe.read().split())
+    if reported:
+        with Study(f"{out}/study") as study:
+            assert reported <= {visit.key for visit in study.visits}
+            assert len(study.table("plants")) == len(study.visits)
+assert reported
 """
 
 
@@ -66,18 +94,25 @@ def test_an_input_that_kills_every_worker_fails_alone(scans, tmp_path):
         assert len(study.visits) == 5
 
 
-def test_after_kill_9_the_study_holds_what_was_reported_and_carries_on(scans, given, expected, tmp_path):
-    for delay in np.random.default_rng(0).uniform(0, 0.03, 2):
-        with mortal(scans, tmp_path) as command:
-            reported = command.stdout.readline().split()
-            time.sleep(delay)
-            command.kill()
-            reported += command.communicate(timeout=60)[0].split()  # ends only when the workers have gone too
-        with Study(tmp_path) as study:
-            assert set(reported) <= {visit.key for visit in study.visits}
-    assert not process(scans, tmp_path, given, workers=1).failures
-    assert tables(tmp_path) == expected
+def test_after_20_kills_at_random_moments_the_study_holds_what_was_reported_and_carries_on(
+    scans, given, expected, tmp_path
+):
+    run = subprocess.run([sys.executable, "-c", KILLER, scans, tmp_path], capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    assert not process(scans, tmp_path / "study", given, workers=1).failures
+    assert tables(tmp_path / "study") == expected
     assert not list(tmp_path.rglob("*.part"))
+
+
+def test_a_disk_that_fills_up_is_named_and_the_run_can_be_taken_up_again(scans, given, expected, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20)); "
+    arguments = ["process", scans, "--out", tmp_path, "--single-plant", "--organs", "organ", "--workers", "1"]
+    command = [sys.executable, "-c", f"from plant_perception.cli import main; {limit} main()", *arguments]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 1
+    assert "Check that the disk is not full" in run.stderr.splitlines()[-1]
+    assert 0 < len(process(scans, tmp_path, given, workers=1).visits) < 6
+    assert tables(tmp_path) == expected
 
 
 def test_one_process_two_and_a_cluster_that_loses_a_worker_give_identical_tables(tmp_path):

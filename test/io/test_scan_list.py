@@ -13,8 +13,8 @@ CLEAN = "path,site,time,genotype\nday 1/a.ply,Süd,2026-05-02T09:30,=A1\nb.ply,S
 FORMS = {
     "clean": CLEAN.encode(),
     "excel": CLEAN.replace(",", ";").replace("\n", "\r\n").encode("utf-8-sig"),
-    "windows": CLEAN.replace("day 1/", "day 1\\").encode("cp1252"),
-    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.replace("day 1/", "day 1\\").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
     "title": ("Scans, May 2026\n,,,\n\n" + CLEAN.replace("\nb", "\n,,,\nb")).encode(),
     "headings": CLEAN.replace("path,site,time,genotype", " File , SITE ,Date,Genotype").encode(),
     "day first": CLEAN.replace("2026-05-02T", "02.05.2026 ").replace("2026-05-13T", "13.05.2026 ").encode(),
@@ -67,12 +67,13 @@ def test_a_bad_row_is_named_and_the_others_are_kept(tmp_path):
     [
         ("path,time\na.ply,2026-05-02", "column `site`"),
         ("path,site,time\n", "no rows"),
+        (CLEAN, "line 2: this is not UTF-8"),
         ("path,site,time,Site\na,b,c,d", "two columns"),
         ("path,site,time\na,b.ply,c,2026-05-02", "more cells"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, content, message):
-    (path := tmp_path / "scans.csv").write_text(content)
+    (path := tmp_path / "scans.csv").write_text(content, "cp1252")
     with pytest.raises(InputError, match=message):
         read_scan_list(path)
 

@@ -49,6 +49,7 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
         data=data,
         headings=HEADINGS,
         comparisons=comparisons,
+        mixed_models=len({visit.model for visit in study.visits}) > 1,
         counts={
             "site": len(sites),
             "visit": len(study.visits),
