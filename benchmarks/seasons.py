@@ -3,13 +3,16 @@
 python benchmarks/seasons.py
 """
 
+import argparse
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
 from real_series import follow
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from scipy.special import logit
 
 from plant_perception.config import Settings
 from plant_perception.geometry.neighbours import nearest
@@ -23,7 +26,7 @@ from plant_perception.synthesis.species import SPECIES
 from plant_perception.tracking import HISTORY_DEPTH
 from plant_perception.tracking.nodes import link_nodes
 
-SEEDS = range(10_000, 10_006)  # training draws its seeds from elsewhere
+PLANTS = 5  # of each species
 AGES = range(8, 36, 3)
 SETTINGS = Settings(single_plant=True, organs="organ")
 
@@ -93,7 +96,9 @@ def true_branches(shoot: Shoot, observed: Observed) -> list[Hashable]:
     return [oldest[fork.node] if np.isfinite(oldest[fork.node]) else None for fork in plant.forks]
 
 
-def node_verdicts(shoots: Sequence[Shoot], visits: Sequence[Observed], sightings: Sequence[Sighting]) -> list:
+def node_verdicts(
+    shoots: Sequence[Shoot], visits: Sequence[Observed], sightings: Sequence[Sighting], settings: Settings
+) -> list:
     """Judge the links of leaves' nodes: right within one node of the same share of the same true midrib."""
     spots = []
     for shoot, visit in zip(shoots, visits, strict=True):
@@ -103,7 +108,7 @@ def node_verdicts(shoots: Sequence[Shoot], visits: Sequence[Observed], sightings
         spots.append((ids, apart.argmin(axis=1) % ALONG))
     judged = []
     for ((old_ids, old_stations), (ids, stations)), two in zip(pairwise(spots), pairwise(sightings), strict=True):
-        matches = link_nodes(*two, SETTINGS)
+        matches = link_nodes(*two, settings)
         for (old, new), confidence in zip(matches.pairs, matches.confidences, strict=True):
             if ids[new]:
                 true = (np.abs(old_stations - stations[new]) + 1000 * (old_ids != ids[new])).argmin()
@@ -111,12 +116,22 @@ def node_verdicts(shoots: Sequence[Shoot], visits: Sequence[Observed], sightings
     return judged
 
 
+def calibration(confidences: np.ndarray, right: np.ndarray) -> str:
+    """Fit the slope and offset on log odds that would make confidences right; 1 and 0 if they are so already."""
+    odds = logit(confidences.clip(1e-3, 1 - 1e-3))
+    slope, offset = minimize(lambda p: np.logaddexp(0, (1 - 2 * right) * (p[0] * odds + p[1])).mean(), [1, 0]).x
+    return f"{slope:5.2f} {offset:5.2f}"
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=10_000, help="of the first plant; confidences were fitted on 9000")
+    first = parser.parse_args().seed
     rng = np.random.default_rng(0)
     judged = defaultdict(list)
     for name, species in SPECIES.items():
         errors = defaultdict(list)
-        for seed in SEEDS:
+        for seed in range(first, first + PLANTS):
             shoots = [species(seed, age) for age in AGES]
             scanned = [scan_of(rng, shoot, age) for shoot, age in zip(shoots, AGES, strict=True)]
             clean = [observe(scan, SETTINGS) for scan in scanned]
@@ -127,24 +142,32 @@ def main() -> None:
                     for key, values in architecture_errors(shoot, visit.plant, visit.ids).items():
                         errors[key] += values
             for kind, visits in seasons.items():
-                sightings = follow(visits, SETTINGS)
+                settings = SETTINGS if kind == "clean" else Settings(single_plant=True)  # as from the segmenter
+                sightings = follow(visits, settings)
                 leaves, branches = zip(
                     *((one.identity.leaves, one.identity.branches) for one in sightings), strict=True
                 )
                 judged["leaves", kind] += verdicts(leaves, [visit.ids.tolist() for visit in visits])
                 truths = list(map(true_branches, shoots, visits))
                 judged["bare branches" if name == "leafless" else "branches", kind] += verdicts(branches, truths)
-                judged["leaf nodes", kind] += node_verdicts(shoots, visits, sightings) if name != "leafless" else []
+                judged["leaf nodes", kind] += (
+                    node_verdicts(shoots, visits, sightings, settings) if name != "leafless" else []
+                )
         if errors:
             print(f"{name:11}", "  ".join(f"{key} {np.median(values):.1f}" for key, values in errors.items()))
-    print("\nlinks                 count  right | right of those near a confidence of 0.6, 0.9 and 1 (count)")
+    print("\nlinks                 count  right | right at confidence 0.6, 0.9 and 1 (count) | slope, offset")
     for (organ, kind), links in judged.items():
         confidences, right = np.transpose(links)
         bands = [
             right[(confidences > low) & (confidences <= high)] for low, high in ((0.4, 0.8), (0.85, 0.95), (0.95, 1))
         ]
         cells = (f"{band.mean() if len(band) else np.nan:.3f} ({len(band)})" for band in bands)
-        print(f"{organ + ', ' + kind:21} {len(right):5} {right.mean():6.3f} |", *cells)
+        print(
+            f"{organ + ', ' + kind:21} {len(right):5} {right.mean():6.3f} |",
+            *cells,
+            "|",
+            calibration(confidences, right),
+        )
 
 
 if __name__ == "__main__":

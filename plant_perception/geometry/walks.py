@@ -47,17 +47,17 @@ def _walk(
     while start >= 0:
         before, heap = total, [(distances[start], np.int64(start))]
         while heap:
-            distance, i = heapq.heappop(heap)
-            if distance > distances[i]:
+            distance, here = heapq.heappop(heap)
+            if distance > distances[here]:
                 continue
-            reached[total] = i
+            reached[total] = here
             total += 1
-            edge = first_edge[i]
+            edge = first_edge[here]
             while edge >= 0:
                 j = ends[edge]
-                onward = distance + np.sqrt(_squared(points, i, j))
+                onward = distance + np.sqrt(_squared(points, here, j))
                 if onward < distances[j]:
-                    distances[j], previous[j] = onward, i
+                    distances[j], previous[j] = onward, here
                     heapq.heappush(heap, (onward, np.int64(j)))
                 edge = next_edge[edge]
         start, kept = -1, 0
@@ -78,5 +78,5 @@ def _walk(
 
 
 @njit(cache=True, nogil=True)
-def _squared(points: np.ndarray, i: int, j: int) -> float:
+def _squared(points: np.ndarray, i: int | np.integer, j: int | np.integer) -> float:
     return (points[i, 0] - points[j, 0]) ** 2 + (points[i, 1] - points[j, 1]) ** 2 + (points[i, 2] - points[j, 2]) ** 2

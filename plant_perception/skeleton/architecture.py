@@ -30,7 +30,8 @@ def describe(plant: PlantCloud, skeleton: Skeleton) -> Architecture:
     stem_radii = skeleton.radii[skeleton.organs == STEM]
     radius = float(np.median(stem_radii)) if len(stem_radii) else 0.0
     reach = max(NEAR_FORK * math.sqrt(radius * distances[skeleton.organs == STEM].max(initial=0)), 2 * radius)
-    forks, last_fork = [], {}
+    forks = []
+    last_fork: dict[int, int] = {}
     for axis in axes[1:]:
         joint = int(skeleton.parents[axis.nodes[0]])
         start = max(skeleton.parents[axes[axis.parent].nodes[0]], 0)

@@ -62,7 +62,8 @@ def split_axes(skeleton: Skeleton) -> list[Axis]:
         path = path_to(ends[child], parents.tolist())
         below, above = np.split(skeleton.radii[path], [path.index(child)])
         if not simple:  # a stem tapers too, but not so suddenly
-            below, above = below[-2 * LOOK :], above[: 2 * LOOK]
+            unbranched = next((i for i, on in enumerate(path[len(below) :]) if len(children[on]) > 1), len(above))
+            below, above = below[-2 * LOOK :], above[: unbranched + 1]
         return np.median(above) < STALK_GIRTH * np.median(below)
 
     def heir(node: int, main: bool) -> int | None:

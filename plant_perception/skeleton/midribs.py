@@ -45,4 +45,9 @@ def trace_midrib(voxels: np.ndarray, size: float, contact: np.ndarray) -> tuple[
     offsets = voxels - centres[slices]
     along = (offsets * tangents[slices]).sum(axis=1) ** 2 / np.maximum((tangents**2).sum(axis=1), 1e-18)[slices]
     across = np.bincount(slices, np.maximum((offsets**2).sum(axis=1) - along, 0)) / np.bincount(slices)
-    return curve, np.concatenate([[0], np.sqrt(3 * across), [0]])  # an even strip's half width is √3 deviations
+    half_widths = np.sqrt(3 * across)  # as for an even strip
+    # Slices of a broad blade wander from side to side; those of a long one are steady, and must keep its bends.
+    easing = (0.6 * half_widths / (half_widths + np.linalg.norm(tangents, axis=1) / 2 + 1e-12))[:, None]
+    for _ in range(3):
+        curve[1:-1] += easing * ((curve[2:] + curve[:-2]) / 2 - curve[1:-1])
+    return curve, np.concatenate([[0], half_widths, [0]])

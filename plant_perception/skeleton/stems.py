@@ -10,10 +10,12 @@ from plant_perception.geometry.groups import group_means
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.polylines import arc_lengths, evenly, points_along, unit
 from plant_perception.geometry.voxels import resample, voxelise
-from plant_perception.geometry.walks import Walks, walk
+from plant_perception.geometry.walks import walk
 from plant_perception.skeleton.tree import longest_paths, sum_from_root, sum_to_tips
 
 VOXELS = 3000  # at most; about one for every two points
+CROWN_VOXELS = 16_000  # for a tree, which is known by rings this many times as wide as its trunk:
+CROWDED = 1.8
 REACH = 2.2  # voxels; a longer step is a jump over a gap
 THICK = 1.6  # voxels in a radius, beyond which larger voxels do better
 STEP = 1.7  # voxels between nodes
@@ -33,46 +35,55 @@ class Stems:
     radii: np.ndarray  # (M,)
 
 
-BARE_ROOT = Stems(np.zeros((1, 3)), np.array([-1]), np.zeros(1))
+@dataclass(frozen=True)
+class _Rings:
+    """The surface, cut into connected rings at equal steps of the walk from the stem base."""
+
+    voxels: np.ndarray  # (V, 3)
+    size: float  # of a voxel
+    centres: np.ndarray  # (R, 3)
+    parents: np.ndarray
+    counts: np.ndarray
+    radius: float  # of the usual ring
+    trunk_radius: float  # of the usual ring near the base
 
 
 def trace_stems(points: np.ndarray, contacts: np.ndarray) -> Stems:
     """Trace a tree from the origin through stem points. A short branch is kept if it leads to a leaf's contact."""
-    if len(points) < SPUR_VOXELS:
-        return BARE_ROOT
-    voxels, _, size = resample(points, min(VOXELS, max(len(points) // 2, 200)))
-    return _trace(voxels, size, contacts)
+    rings = (
+        _cut(*resample(points, min(VOXELS, max(len(points) // 2, 200)))[::2]) if len(points) >= SPUR_VOXELS else None
+    )
+    if rings and rings.radius > CROWDED * rings.trunk_radius and len(points) > 2 * VOXELS:
+        rings = _cut(*resample(points, CROWN_VOXELS)[::2])  # the rings of a tree's twigs had run together
+    elif rings and rings.radius > THICK * rings.size:  # narrow rings break up on a thick stem
+        rings = _cut(voxelise(points, rings.radius / 1.1)[0], rings.radius / 1.1)
+    if not rings:
+        return Stems(np.zeros((1, 3)), np.array([-1]), np.zeros(1))
+    radius = min(rings.radius, CROWDED * rings.trunk_radius)
+    paths = _without_spurs(rings, radius, contacts)
+    return _centred(*_joined(rings, paths, radius), rings.voxels, radius)
 
 
-def _trace(voxels: np.ndarray, size: float, contacts: np.ndarray, may_coarsen: bool = True) -> Stems:
-    voxels = np.vstack([np.zeros((1, 3), voxels.dtype), voxels])
-    rings, parents, gaps = _rings(walk(voxels, 0, REACH * size), STEP * size)
+def _cut(voxels: np.ndarray, size: float) -> _Rings | None:
+    """Return the rings, or None if there is nothing but strays."""
+    voxels, step = np.vstack([np.zeros((1, 3), voxels.dtype), voxels]), STEP * size
+    walks = walk(voxels, 0, REACH * size)
+    rings, entries = _number_rings(np.ceil(walks.distances / step), walks.edges, walks.previous, walks.order)
+    before, distances = np.maximum(walks.previous[entries], 0), walks.distances[entries]
+    parents = np.append(-1, rings[before[1:]])
     # Beyond a gap that is wider than they would reach if laid end to end, voxels are strays.
-    cut = gaps > size * np.maximum(sum_to_tips(np.bincount(rings), parents), REACH)
+    cut = distances - walks.distances[before] > size * np.maximum(sum_to_tips(np.bincount(rings), parents), REACH)
     kept = sum_from_root(cut.astype(int), parents) == 0
     if kept.sum() < 2:
-        return BARE_ROOT
+        return None
     renumbered = np.cumsum(kept) - 1
     voxels, rings = voxels[kept[rings]], renumbered[rings[kept[rings]]]
-    parents = np.append(-1, renumbered[parents[kept][1:]])
-
     centres, counts = group_means(voxels, rings), np.bincount(rings)
-    spreads = np.bincount(rings, ((voxels - centres[rings]) ** 2).sum(axis=1)) / counts
-    radius = float(np.sqrt(max(np.median(spreads[rings]) - (STEP * size) ** 2 / 12, size**2 / 4)))
-    if may_coarsen and radius > THICK * size:  # narrow rings break up on a thick stem
-        return _trace(voxelise(voxels[1:], radius / 1.1)[0], radius / 1.1, contacts, may_coarsen=False)
-    paths = _without_spurs(centres, parents, counts, radius, contacts)
-    return _centred(*_joined(centres, parents, counts, paths, radius, max(STEP * size, radius)), voxels, radius)
-
-
-def _rings(walks: Walks, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cut the surface into connected rings of equal walking distance.
-
-    Returns each voxel's ring, and for each ring its parent and the length of the step that enters it.
-    """
-    rings, entries = _number_rings(np.ceil(walks.distances / step), walks.edges, walks.previous, walks.order)
-    before = np.maximum(walks.previous[entries], 0)
-    return rings, np.append(-1, rings[before[1:]]), walks.distances[entries] - walks.distances[before]
+    spreads = np.bincount(rings, ((voxels - centres[rings]) ** 2).sum(axis=1)) / counts - step**2 / 12
+    radii = np.sqrt(np.maximum(spreads, size**2 / 4))
+    low = distances[kept] <= max(0.25 * distances[kept].max(), distances[kept][1])
+    usual, trunk = float(np.median(radii[rings])), float(np.quantile(radii[low], 0.7))
+    return _Rings(voxels, size, centres, np.append(-1, renumbered[parents[kept][1:]]), counts, usual, trunk)
 
 
 @njit(cache=True, nogil=True)
@@ -105,9 +116,8 @@ def _head(heads: np.ndarray, voxel: int) -> int:
     return voxel
 
 
-def _without_spurs(
-    centres: np.ndarray, parents: np.ndarray, counts: np.ndarray, radius: float, contacts: np.ndarray
-) -> list[list[int]]:
+def _without_spurs(rings: _Rings, radius: float, contacts: np.ndarray) -> list[list[int]]:
+    centres, parents, counts = rings.centres, rings.parents, rings.counts
     paths = longest_paths(centres, parents)
     shortest = SPUR_SHARE * arc_lengths(centres[paths[0]])[-1]
     bears_leaf = np.zeros(len(centres), bool)
@@ -126,10 +136,9 @@ def _without_spurs(
     return kept
 
 
-def _joined(
-    centres: np.ndarray, parents: np.ndarray, counts: np.ndarray, paths: list[list[int]], radius: float, step: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _joined(rings: _Rings, paths: list[list[int]], radius: float) -> tuple[np.ndarray, np.ndarray]:
     """Smooth each path, and lead it back in a straight line to where it meets the tree."""
+    centres, parents, counts, step = rings.centres, rings.parents, rings.counts, max(STEP * rings.size, radius)
     nodes, links = np.zeros((1, 3)), [-1]
     for path in paths:
         curve = _smoothed(centres[path], counts[path])

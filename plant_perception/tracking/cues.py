@@ -117,6 +117,7 @@ def _of_growth(tracks: Tracks, new: Organs, weights: np.ndarray, pairs: tuple[np
         np.minimum(tracks.missed, 2),
         *old.standing,
         np.full(len(old), np.arcsinh(len(new) - (tracks.missed == 0).sum())),
+        np.full(len(old), tracks.labelled),
         np.full(len(old), np.log(min(len(new), 20))),
     ]
     return [

@@ -1,7 +1,8 @@
 """Who one plant's leaves and branches are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 
@@ -11,11 +12,12 @@ from plant_perception.tracking.graphs import Graph, match_graphs
 from plant_perception.tracking.leaves import match, shipped_weights
 from plant_perception.tracking.organs import Organs, Tracks, View, branches_of, leaves_of, tracks_of
 from plant_perception.tracking.poses import rough_scores, turn_of
-from plant_perception.tracking.transport import decide, soft_plans
+from plant_perception.tracking.transport import decide, soft_plans, tempered
 
 Links = tuple[Link, ...]
 RECENT = 2  # sightings that are always read; older ones only for a leaf that these leave unexplained
 DOUBTFUL = 0.8
+LEAFY_TEMPER, BARE_TEMPER = (0.6, -0.65), (0.35, 0.0)  # of the confidences of branches
 SAME_LEAVES, OTHER_LEAVES = 5.0, -5.0  # log odds of two branches that carry just the same leaves, or none the same
 
 
@@ -36,14 +38,15 @@ def link_organs(
         recent, leafy = sightings, True
         leaves, rotation = _link_leaves(sightings, plant, time, settings)
 
-    tracks = _tracks(recent, time, branches_of, [sighting.identity.branches for sighting in recent])
+    tracks = _tracks(recent, time, "branches", settings)
     if len(tracks.ids) and branches:
         if leafy:
             shapes = rough_scores(tracks.last, branches_of(plant), rotation[None])
             plan = soft_plans(0.6 * shapes + _kinship(tracks.ids, recent, plant, leaves))[0][0]
         else:
             plan, rotation = _learned(tracks, branches_of(plant), settings)
-        branches = _links(tracks.ids, plan)
+        chosen, confidences = decide(plan)
+        branches = _links(tracks.ids, chosen, tempered(confidences, *(LEAFY_TEMPER if leafy else BARE_TEMPER)))
     return leaves, branches, rotation
 
 
@@ -54,32 +57,31 @@ def _leaf_ids(sightings: Sequence[Sighting]) -> set[int]:
 def _link_leaves(
     sightings: Sequence[Sighting], plant: Plant, time: datetime, settings: Settings
 ) -> tuple[Links, np.ndarray]:
-    tracks = _tracks(sightings, time, leaves_of, [sighting.identity.leaves for sighting in sightings])
+    tracks = _tracks(sightings, time, "leaves", settings)
     if settings.matcher == "transport":
         plan, rotation = _learned(tracks, leaves_of(plant), settings)
     else:
         plan = _voted(tracks.ids, sightings[0], plant, settings)
         rotation = turn_of(tracks.last, leaves_of(plant), plan) if settings.single_plant else np.eye(3)
-    return _links(tracks.ids, plan), rotation
+    return _links(tracks.ids, *decide(plan)), rotation
 
 
 def _tracks(
-    sightings: Sequence[Sighting], time: datetime, organs_of: Callable[[Plant], Organs], links: Sequence[Links]
+    sightings: Sequence[Sighting], time: datetime, kind: Literal["leaves", "branches"], settings: Settings
 ) -> Tracks:
     views = [
         View(
-            organs_of(sighting.plant),
-            np.array([link.id for link in own], int),
+            leaves_of(sighting.plant) if kind == "leaves" else branches_of(sighting.plant),
+            np.array([link.id for link in getattr(sighting.identity, kind)], int),
             sighting.identity.pose[:3, :3],
             (time - sighting.time).total_seconds() / 86400,
         )
-        for sighting, own in zip(sightings, links, strict=True)
+        for sighting in sightings
     ]
-    return tracks_of(views)
+    return tracks_of(views, labelled=bool(settings.organs) and kind == "leaves")
 
 
-def _links(ids: np.ndarray, plan: np.ndarray) -> Links:
-    chosen, confidences = decide(plan)
+def _links(ids: np.ndarray, chosen: np.ndarray, confidences: np.ndarray) -> Links:
     return tuple(map(Link, np.append(ids, NEW)[chosen].tolist(), confidences.tolist()))
 
 

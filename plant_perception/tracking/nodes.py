@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from plant_perception.config.tracking import TrackingSettings
+from plant_perception.config import Settings
 from plant_perception.model import STEM, Sighting
 from plant_perception.skeleton.tree import root_distances
 from plant_perception.tracking.graphs import Graph, NodeMatches, fused, match_graphs
-from plant_perception.tracking.transport import UNMATCHED, decide
+from plant_perception.tracking.transport import UNMATCHED, decide, tempered
 
 SLIP = 0.08  # how far a spot may seem to move along its leaf, as a share of the leaf's length
 OTHER_ORGAN = -15.0  # log odds of two nodes on different organs
 
 
-def link_nodes(earlier: Sighting, later: Sighting, settings: TrackingSettings) -> NodeMatches:
+def link_nodes(earlier: Sighting, later: Sighting, settings: Settings) -> NodeMatches:
     """Match two sightings' skeleton nodes. The default matcher keeps to the leaves' ids.
 
     Its confidence is the probability that a node's true counterpart is the one given, or next to it.
@@ -30,7 +30,8 @@ def link_nodes(earlier: Sighting, later: Sighting, settings: TrackingSettings) -
     chosen = decide(plan)[0]
     nodes = np.flatnonzero(chosen != UNMATCHED)
     thereabouts = (plan + old.adjacency @ plan)[chosen[nodes], nodes]
-    return NodeMatches(np.column_stack([chosen[nodes], nodes]), np.minimum(thereabouts, 1) * sureness[nodes])
+    confidences = tempered(thereabouts * sureness[nodes], 0.5, 0.55 if settings.organs else -0.2)
+    return NodeMatches(np.column_stack([chosen[nodes], nodes]), confidences)
 
 
 def _spots(sighting: Sighting) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -88,6 +88,7 @@ class Tracks:
     mean_sizes: np.ndarray  # (N, 3) over all sightings
     turned: int  # how often the plant was turned between its sightings
     still: int  # and how often not
+    labelled: bool  # the organs come from the user, who errs less than the segmenter
 
 
 def leaves_of(plant: Plant) -> Organs:
@@ -118,7 +119,7 @@ def nearest_first(sightings: Sequence[Sighting], time: datetime) -> Sequence[Sig
     return sorted(sightings, key=lambda sighting: abs(sighting.time - time))
 
 
-def tracks_of(views: Sequence[View]) -> Tracks:
+def tracks_of(views: Sequence[View], labelled: bool) -> Tracks:
     """Gather the organs of a plant's views, which come nearest first."""
     parts: list[Organs] = []
     for index, view in enumerate(views):
@@ -149,4 +150,5 @@ def tracks_of(views: Sequence[View]) -> Tracks:
         mean_sizes=holds @ every.sizes / np.maximum(seen, 1)[:, None],
         turned=len(views) - 1 - still,
         still=still,
+        labelled=labelled,
     )

@@ -6,6 +6,7 @@ A pair's score is the log of its odds against leaving both its row and its colum
 import numpy as np
 from numba import njit
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit, logit
 
 UNMATCHED = -1
 
@@ -24,6 +25,11 @@ def decide(plan: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     alone = np.clip(1 - plan.sum(axis=0), 0, 1)
     chosen = assign(plan - alone)
     return chosen, np.minimum(np.vstack([plan, alone])[chosen, np.arange(len(chosen))], 1)
+
+
+def tempered(confidences: np.ndarray, slope: float, offset: float) -> np.ndarray:
+    """Rescale the log odds of confidences whose costs were not learned, by values fitted on simulated seasons."""
+    return expit(slope * logit(confidences.clip(1e-3, 1 - 1e-3)) + offset)
 
 
 def soft_plans(scores: np.ndarray, rounds: int = 30) -> tuple[np.ndarray, np.ndarray]:

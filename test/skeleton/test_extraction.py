@@ -106,6 +106,17 @@ def test_the_main_stem_does_not_run_on_into_a_seed_leafs_stalk():
     assert len(architecture.forks) == 2
 
 
+def test_the_twigs_of_a_dense_crown_are_told_apart():
+    rng, stems, tips = np.random.default_rng(6), [], []
+    stems.append(tube(rng, 0, heading(0, 0), 3, 0.012))
+    for index in range(60):
+        start, way = np.array([0, 0, 1.5 + index / 45]), heading(70, 137.5 * index)
+        stems.append(tube(rng, start, way, 0.5, 0.002)[::10])
+        tips.append(start + 0.5 * way)
+    skeleton, _ = analysed(plant_of(stems))
+    assert np.mean([np.linalg.norm(skeleton.nodes - tip, axis=1).min() < 0.04 for tip in tips]) > 0.9
+
+
 def test_pandeys_skeleton_has_his_clusters_and_reaches_each_tip():
     skeleton, _ = analysed(plant_of([bare_stems(np.random.default_rng(5))]), "pandey")
     assert 35 < len(skeleton.nodes) < 60

@@ -31,19 +31,17 @@ def episode(rng: np.random.Generator, series: Series) -> Iterator[Example]:
     skip = rng.choice([0, 0.35, 0.6])
     visits = [versions for versions in series if rng.random() >= skip]
     visits = visits[rng.integers(max(len(visits) - 3, 1)) :][:LONGEST][:: -1 if rng.random() < 0.08 else 1]
-    in_field, restless, faults = (
-        rng.random() < 0.3,
-        rng.choice([0, 0.25, 1], p=[0.65, 0.2, 0.15]),
-        rng.choice([0, 0.5, 1]),
-    )
+    in_field, restless = rng.random() < 0.3, rng.choice([0, 0.25, 1], p=[0.65, 0.2, 0.15])
+    faults = rng.choice([0, 0.5, 1], p=[0.4, 0.25, 0.35])
+    labelled = rng.random() < (0.1 if faults else 0.75)
     heading = _yaw(rng.uniform(0, 2 * np.pi)) @ np.diag([rng.choice([-1, 1]), 1, 1])
     pace, shed = np.exp(rng.normal(0.2, 0.5)), {NO_LEAF - 1}
     views: list[View] = []
     for number, versions in enumerate(visits):
-        seen = versions[rng.integers(len(versions))] if rng.random() < faults else versions[0]
+        seen = versions[int(rng.integers(len(versions)))] if rng.random() < faults else versions[0]
         if not seen.plant.leaves:
             continue
-        if len(seen.ids) > 3 and rng.random() < 0.06:
+        if len(seen.ids) > 3 and rng.random() < 0.04:
             shed.add(seen.ids[seen.ids != NO_LEAF].min(initial=FRAGMENTS))
         ids = np.where(seen.ids == NO_LEAF, FRAGMENTS * (number + 1) + np.arange(len(seen.ids)), seen.ids)
         kept = ~np.isin(ids, list(shed))
@@ -56,7 +54,7 @@ def episode(rng: np.random.Generator, series: Series) -> Iterator[Example]:
         rotation, day = np.eye(3), seen.day * pace
         if views:
             depth = HISTORY_DEPTH if rng.random() < 0.3 else RECENT
-            tracks = tracks_of([replace(view, days=day - view.days) for view in views[::-1][:depth]])
+            tracks = tracks_of([replace(view, days=day - view.days) for view in views[::-1][:depth]], labelled)
             truth = tracks.ids[:, None] == ids
             turn = turn_of(tracks.last, organs, truth)
             if in_field:  # plants in the ground are never turned

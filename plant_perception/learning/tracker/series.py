@@ -30,14 +30,19 @@ class Observed:
 
 
 def observe(scan: Scan, settings: Settings, organs: np.ndarray | None = None) -> Observed:
-    """Measure a scan with its true organs or with the given ones, and find which true leaf each measured one is."""
-    observation = measure(Stretch(Cloud(scan.points, scan.organs if organs is None else organs)), settings)
+    """Measure a scan, and find which true leaf each measured one is.
+
+    If `settings.organs` is set, the organs are the given or else the true ones; if not, the segmenter finds them.
+    """
+    given = (scan.organs if organs is None else organs) if settings.organs else None
+    observation = measure(Stretch(Cloud(scan.points, given)), settings)
     plant = observation.plants[0]
     shared = np.zeros((len(plant.leaves) + 1, max(scan.organs.max(), STEM) + 1))
     np.add.at(shared, (np.maximum(observation.organs, STEM), np.maximum(scan.organs, STEM)), 1)
-    ids = shared.argmax(axis=1)
-    ids[shared[1:].argmax(axis=0)[ids] + 1 != np.arange(len(ids)) if plant.leaves else 0] = NO_LEAF
-    return Observed(scan.day, plant, ids[1:])
+    ids = shared[1:].argmax(axis=1)
+    shared[STEM] = -1
+    main_part = shared.argmax(axis=0)[ids] == np.arange(1, len(shared))
+    return Observed(scan.day, plant, np.where(main_part, ids, NO_LEAF))
 
 
 def simulated_series(rng: np.random.Generator, species: str, visits: int) -> list[Scan]:
@@ -52,7 +57,7 @@ def simulated_series(rng: np.random.Generator, species: str, visits: int) -> lis
     return series
 
 
-def thinned(rng: np.random.Generator, scan: Scan, count: int) -> Scan:
+def thinned(rng: np.random.Generator, scan: Scan, count: int | np.integer) -> Scan:
     kept = rng.permutation(len(scan.points))[:count]
     return Scan(scan.day, scan.points[kept], scan.organs[kept])
 
@@ -86,11 +91,16 @@ def missegmented(rng: np.random.Generator, scan: Scan) -> np.ndarray:
     return organs
 
 
-def versions_of(rng: np.random.Generator, scan: Scan, settings: Settings, faulty: int) -> list[Observed]:
-    """Measure a scan as it is, and then `faulty` times thinned, badly segmented or seen only from above."""
+def versions_of(
+    rng: np.random.Generator, scan: Scan, settings: Settings, faulty: int, segmented: int = 0
+) -> list[Observed]:
+    """Measure a scan with its true organs, then with faults put into them, and then with the segmenter's organs."""
     versions = [observe(scan, settings)]
     for _ in range(faulty):
         from_above = rng.random() < 0.45
         seen = seen_from_above(rng, scan) if from_above else thinned(rng, scan, POINTS)
         versions.append(observe(seen, settings, None if from_above and rng.random() < 0.4 else missegmented(rng, seen)))
+    for number in range(segmented):
+        seen = seen_from_above(rng, scan) if number % 2 else thinned(rng, scan, rng.integers(POINTS, 3 * POINTS))
+        versions.append(observe(seen, settings.model_copy(update={"organs": ""})))
     return versions

@@ -120,7 +120,7 @@ def _similarity(plans: np.ndarray, targets: np.ndarray, sources: np.ndarray) -> 
 
 def _refine(old: _Side, new: _Side, places: np.ndarray, unary: np.ndarray) -> tuple[np.ndarray, float]:
     """Alternate between the plan and the warp. Returns the plan and the log of its evidence."""
-    spread, warped, structure = 0.25, places, np.float32(0)
+    spread, warped, structure = 0.25, places, np.zeros(1, np.float32)
     floor = 0.15 * min(old.step, new.step)
     for reach in STIFFNESS:
         apart = cdist(old.places, warped, "sqeuclidean").astype(np.float32)
