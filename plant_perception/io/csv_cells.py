@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from types import NoneType
 
 POSITIONS = ("x_m", "y_m", "z_m")
 
@@ -15,17 +16,26 @@ def text_cell(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text
 
 
-def row_writer(columns: Sequence[str]) -> Callable[[Sequence], str]:
+def row_writer(columns: Sequence[str]) -> Callable[[tuple], str]:
     """Return what joins a row's cells: floats to six digits, positions to 0.01 mm, and nothing for an unknown."""
-    forms = [".5f" if name in POSITIONS else ".6g" for name in columns]
 
-    def write(row: Sequence) -> str:
-        return ",".join([
-            (f"{cell:{form}}" if cell == cell else "") if isinstance(cell, float)
-            else text_cell(cell) if isinstance(cell, str)
-            else "" if cell is None
-            else str(cell)
-            for cell, form in zip(row, forms, strict=False)
-        ])  # fmt: skip
+    @cache
+    def template(*kinds: type) -> tuple[str, list[int]]:
+        forms = [
+            ("%.5f" if name in POSITIONS else "%.6g")
+            if issubclass(kind, float)
+            else "%.0s"
+            if kind is NoneType
+            else "%s"
+            for name, kind in zip(columns, kinds, strict=True)
+        ]
+        return ",".join(forms), [index for index, kind in enumerate(kinds) if kind is str]
+
+    def write(row: tuple) -> str:
+        form, texts = template(*map(type, row))
+        for index in texts:
+            if (cell := text_cell(row[index])) != row[index]:
+                row = (*row[:index], cell, *row[index + 1 :])
+        return form % row
 
     return write

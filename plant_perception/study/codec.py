@@ -1,18 +1,19 @@
 """The model's dataclasses as JSON, with their arrays in one buffer beside it. Unlike a pickle, it holds no code."""
 
-import json
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 T = TypeVar("T")
 Decoder = Callable[[Any, bytes], Any]
 
 
 def encode(value: object) -> tuple[str, bytes]:
+    """Return the document and its buffer. A number that is not finite is stored as unknown."""
     buffer = bytearray()
 
     def plain(item: Any) -> Any:
@@ -20,14 +21,14 @@ def encode(value: object) -> tuple[str, bytes]:
             place = (item.dtype.str, item.shape, len(buffer))
             buffer.extend(item.tobytes() + bytes(-item.nbytes % 8))  # padded, so that every array is aligned
             return place
-        return item.item() if isinstance(item, np.generic) else vars(item)
+        return item.item()
 
-    return json.dumps(value, default=plain, separators=(",", ":")), bytes(buffer)
+    return to_json(value, inf_nan_mode="null", fallback=plain).decode(), bytes(buffer)
 
 
 def decode(kind: type[T], document: str, arrays: bytes) -> T:
     # Numba compiles anew for read-only arrays, so they are views of a writable copy.
-    return _decoder(kind)(json.loads(document), bytearray(arrays))  # type: ignore[misc, arg-type]
+    return _decoder(kind)(from_json(document), bytearray(arrays))  # type: ignore[misc, arg-type]
 
 
 def array(place: tuple[str, list[int], int], arrays: bytes) -> np.ndarray:
@@ -58,6 +59,8 @@ def _dataclass_decoder(kind: Any) -> Decoder:
         for name, decoder in nested:
             if name in fields:  # a field that is younger than the study takes its default
                 fields[name] = decoder(fields[name], arrays)
-        return kind(**fields)
+        value = object.__new__(kind)  # a frozen dataclass's own constructor takes several times as long
+        value.__dict__.update(fields)
+        return value
 
     return build

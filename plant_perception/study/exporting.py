@@ -1,15 +1,15 @@
 """Writing a study's tables and labelled clouds."""
 
-import gc
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from plant_perception.errors import InputError
 from plant_perception.io.csv_cells import row_writer, text_cell
 from plant_perception.io.writing import replacing
 from plant_perception.study.clouds import remove_other_clouds, write_cloud
+from plant_perception.study.collector import without_collector
 from plant_perception.study.database import FILE, explained
 from plant_perception.study.layout import FACTORS, LAYOUT_FILE, PLOT, Layout, study_layout
 from plant_perception.study.records import read_sites
@@ -71,15 +71,3 @@ def detail_columns(table: Table, visits: Sequence[Visit], layout: Layout) -> dic
         names.add("plot")
     first = [name for name in (*PLOT, *FACTORS) if name in names]
     return {name: f"user_{name}" if name in table.columns else name for name in first + sorted(names - set(first))}
-
-
-@contextmanager
-def without_collector() -> Iterator[None]:
-    """Millions of rows hold no cycles, and searching them for some would take a third of the time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

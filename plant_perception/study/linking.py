@@ -8,6 +8,7 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant
+from plant_perception.study.collector import without_collector
 from plant_perception.study.inheritance import as_new, inherit, pair_leaves, pair_plants
 from plant_perception.study.observations import observed_plants
 from plant_perception.study.register import Register
@@ -49,6 +50,7 @@ class Linker:
         store_identities(self._connection, self._visit, identities)
         return identities, chain
 
+    @without_collector()
     def link(self) -> tuple[dict[int, Identity], int]:
         """Identify the whole visit for good. Return the identities by row, and the chain that the visit joins."""
         plants = observed_plants(self._connection, self._visit)

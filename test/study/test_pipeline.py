@@ -2,6 +2,7 @@ import math
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -194,3 +195,6 @@ def test_the_codec_returns_what_it_was_given(season):
     assert sighting.plant.skeleton.nodes.dtype == np.float32
     assert sighting.plant.leaves[0].blade.midrib.flags.writeable
     assert isinstance(sighting.plant.flags, tuple)
+    odd = replace(sighting.plant, height_m=np.float32(0.5), stem_length_m=np.float64("nan"))
+    stored = codec.decode(Plant, *codec.encode(odd))
+    assert (stored.height_m, stored.stem_length_m) == (0.5, None)

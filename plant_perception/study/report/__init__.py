@@ -7,10 +7,11 @@ from pathlib import Path
 from jinja2 import Environment
 
 from plant_perception.errors import InputError
+from plant_perception.io.csv_cells import row_writer
 from plant_perception.io.writing import replacing
 from plant_perception.palette import LEAF_COLOURS, STEM_COLOUR
-from plant_perception.study.exporting import without_collector
-from plant_perception.study.genotypes import compare_genotypes
+from plant_perception.study.collector import without_collector
+from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.reader import Study
 from plant_perception.study.report.overview import curves, review_list, site_map
 from plant_perception.study.report.plants import write_plants
@@ -39,6 +40,9 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
             "folder": str(study.folder.resolve()),
         }
         comparisons = compare_genotypes(sites)
+    with replacing(out / "genotypes.csv") as path:
+        lines = [",".join(Comparison._fields), *map(row_writer(Comparison._fields), comparisons)]
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     assets = files(__name__)
     for source in (files("plotly") / "package_data" / "plotly.min.js", assets / "report.js", assets / "report.css"):
         with replacing(out / source.name) as path, source.open("rb") as original, path.open("wb") as copy:

@@ -56,7 +56,7 @@ async function drawMap() {
   const site = data.sites[index];
   const border = (axis) => site.outlines.flatMap((ring) => [...ring.map((corner) => corner[axis]), null]);
   const traces = [{ x: border(0), y: border(1), mode: "lines", line: { color: "#aab4ad", width: 1 }, hoverinfo: "skip", showlegend: false }];
-  const size = site.plants.length > 300 ? 6 : 13;
+  const size = site.plants.length > 300 ? 5 : 13;
   const many = GROUPS.length > MOST_IN_LEGEND;
   const sets = many ? [site.plants] : GROUPS.map((group) => site.plants.filter((plant) => plant[3] === group));
   for (const plants of sets.filter((set) => set.length)) {
@@ -72,7 +72,10 @@ async function drawMap() {
     });
   }
   const axis = (name) => ({ title: { text: `${name}, m` }, zeroline: false, showgrid: false, exponentformat: "none" });
-  const chart = await draw("map", traces, { xaxis: axis("x"), yaxis: { ...axis("y"), scaleanchor: "x" }, showlegend: !many });
+  const [width, depth] = [1, 2].map((i) => Math.max(...site.plants.map((plant) => plant[i])) - Math.min(...site.plants.map((plant) => plant[i])));
+  const height = Math.min(Math.max((depth / width) * $("map").clientWidth || 0, 260), 700);
+  $("map").style.height = `${height}px`;
+  const chart = await draw("map", traces, { xaxis: axis("x"), yaxis: { ...axis("y"), scaleanchor: "x" }, showlegend: !many, height });
   chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", (event) => (location.hash = `plant/${index}/${event.points[0].customdata}`));
 }
