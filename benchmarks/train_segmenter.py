@@ -21,8 +21,8 @@ from plant_perception.learning.segmenter.nursery import LabelledPlant
 from plant_perception.learning.segmenter.training import Recipe, train
 
 RECIPES = (
-    Recipe("organs", steps=16_000, learning_rate=5e-3, batch_points=80_000, repeats=3),
-    Recipe("plants", steps=16_000, learning_rate=5e-3, batch_points=60_000, repeats=5),
+    Recipe("organs", steps=7000, learning_rate=5e-3, batch_points=130_000, repeats=5),
+    Recipe("plants", steps=7000, learning_rate=5e-3, batch_points=90_000, repeats=7),
 )
 SHARES = {
     ("growth", "maize"): 3,
@@ -58,13 +58,14 @@ def run(plants, recipe, out):
             recent.clear()
 
     torch.set_num_threads(1)
+    torch.backends.cuda.matmul.allow_tf32 = True
     train(
         plants,
         recipe,
         out,
         start=None,
         device=choose_device(),
-        workers=max(os.cpu_count() // 2 - 1, 0),
+        workers=max(os.cpu_count() * 3 // 8, 0),
         on_progress=report,
         on_losses=recent.append,
     )

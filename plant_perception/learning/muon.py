@@ -17,20 +17,27 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, matrices: Iterable[Tensor]) -> None:
+        # Matrices are handled in batches, padded with zeros: on a GPU all in one, since there each call costs most.
         alike = defaultdict(list)
         for matrix in matrices:
-            alike[matrix.shape].append(matrix)
+            alike[matrix.is_cuda or matrix.shape].append(matrix)
         super().__init__([{"params": group} for group in alike.values()], {"lr": 0.0})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             matrices, rate = group["params"], group["lr"]
-            gradients = torch.stack([matrix.grad for matrix in matrices])
-            momentum = self.state[matrices[0]].setdefault("momentum", gradients).lerp_(gradients, 1 - MOMENTUM)
-            steps = _orthogonalised(gradients.lerp(momentum, MOMENTUM)) * (0.2 * rate * max(matrices[0].shape) ** 0.5)
-            for matrix, step in zip(matrices, steps, strict=True):
-                matrix.mul_(1 - rate * WEIGHT_DECAY).sub_(step)
+            gradients = matrices[0].new_zeros(
+                len(matrices), *map(max, zip(*(one.shape for one in matrices), strict=True))
+            )
+            slots = [slot[: one.shape[0], : one.shape[1]] for slot, one in zip(gradients, matrices, strict=True)]
+            torch._foreach_copy_(slots, [one.grad for one in matrices])
+            state = self.state[matrices[0]]
+            state["momentum"] = state.get("momentum", gradients).lerp(gradients, 1 - MOMENTUM)
+            gradients.copy_(_orthogonalised(gradients.lerp(state["momentum"], MOMENTUM)))
+            torch._foreach_mul_(matrices, 1 - rate * WEIGHT_DECAY)
+            for matrix, slot in zip(matrices, slots, strict=True):
+                matrix.sub_(slot, alpha=0.2 * rate * max(matrix.shape) ** 0.5)
 
 
 def _orthogonalised(batch: Tensor) -> Tensor:

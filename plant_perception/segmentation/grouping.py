@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from numba import njit
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, logit
 
 from plant_perception.geometry.groups import group_means
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.learning.pyramid import Pyramid
+from plant_perception.segmentation.classes import components
 from plant_perception.segmentation.network import NEAR, Opinion
 
 SURE = 0.9  # affinity above which neighbours in one coarse voxel are joined unasked
@@ -44,11 +43,12 @@ class Edges:
         return Edges(keys // count, keys % count, totals / weights, weights)
 
 
-def group(pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray) -> np.ndarray:
+def group(pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray, anchors: np.ndarray | None = None) -> np.ndarray:
     """Return the instance of each chosen point, from 1, and 0 for the other points.
 
     Sure neighbours make small pieces, which are merged in rounds: first those that clearly continue each other,
     then, on the steadier evidence of larger pieces, all others, such as the parts of a half-hidden leaf.
+    Points with different positive `anchors` are never joined.
     """
     labels = np.zeros(len(chosen), np.int32)
     if not chosen.any():
@@ -59,14 +59,18 @@ def group(pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray) -> np.ndarray:
 
     coarse = pyramid[1].parents.numpy()[pyramid[0].parents.numpy()]
     sure = (affinity > SURE) & (coarse[first] == coarse[second])
-    graph = coo_matrix((np.ones(sure.sum(), bool), (first[sure], second[sure])), shape=(len(chosen),) * 2)
-    labels[chosen] = pieces = np.unique(connected_components(graph, directed=False)[1][chosen], return_inverse=True)[1]
+    labels[chosen] = pieces = np.unique(
+        components(len(chosen), first[sure], second[sure])[chosen], return_inverse=True
+    )[1]
     borders = Edges(first, second, affinity, np.ones(len(first))).between(labels)
     said = torch.cat(opinion, dim=1).numpy()[chosen]
     for least, partners in ROUNDS:
         means = torch.from_numpy(group_means(said, pieces)).float().split([part.shape[1] for part in opinion], dim=1)
         sizes = np.bincount(pieces)
-        merged = merge_by_mean(len(sizes), _evidence(Opinion(*means), sizes, borders, partners), least)
+        held = np.zeros(len(sizes), np.int64)
+        if anchors is not None:
+            held[pieces[anchors[chosen] > 0]] = anchors[chosen & (anchors > 0)]
+        merged = merge_by_mean(held, _evidence(Opinion(*means), sizes, borders, partners), least)
         pieces, borders = merged[pieces], borders.between(merged)
     labels[chosen] = pieces + 1
     return labels
@@ -87,30 +91,36 @@ def _evidence(means: Opinion, sizes: np.ndarray, borders: Edges, partners: int) 
     return replace(pairs, affinity=affinity, weights=np.sqrt(sizes[pairs.first] * sizes[pairs.second]))
 
 
-def merge_by_mean(count: int, edges: Edges, least: float) -> np.ndarray:
-    """Average linkage on a sparse graph, down to a mean affinity of `least`. Returns each node's cluster, from 0."""
+def merge_by_mean(anchors: np.ndarray, edges: Edges, least: float) -> np.ndarray:
+    """Average linkage on a sparse graph, down to a mean affinity of `least`.
+
+    Nodes with different positive anchors stay apart. Returns each node's cluster, from 0.
+    """
     ends = edges.first.astype(np.int64), edges.second.astype(np.int64)
-    leaders = _merge(count, *ends, edges.affinity * edges.weights, edges.weights.copy(), least)
+    leaders = _merge(anchors.copy(), *ends, edges.affinity * edges.weights, edges.weights.copy(), least)
     return np.unique(leaders, return_inverse=True)[1]
 
 
 @njit(cache=True, nogil=True)
 def _merge(
-    count: int, first: np.ndarray, second: np.ndarray, totals: np.ndarray, weights: np.ndarray, least: float
+    anchors: np.ndarray, first: np.ndarray, second: np.ndarray, totals: np.ndarray, weights: np.ndarray, least: float
 ) -> np.ndarray:
     edges = [
-        {node: -1} for node in range(count)
+        {node: -1} for node in range(len(anchors))
     ]  # from a cluster to its neighbours' edges; its own entry types the dict
     for edge in range(len(first)):
         edges[first[edge]][second[edge]] = edges[second[edge]][first[edge]] = edge
     queue = [(-totals[edge] / weights[edge], edge) for edge in range(len(first))]
     heapq.heapify(queue)
-    leaders = np.arange(count)
+    leaders = np.arange(len(anchors))
     while queue and -queue[0][0] > least:
         priority, edge = heapq.heappop(queue)
         if not weights[edge] or priority != -totals[edge] / weights[edge]:
             continue  # the edge has since been absorbed, or queued again
         kept, gone = first[edge], second[edge]
+        if anchors[kept] and anchors[gone] and anchors[kept] != anchors[gone]:
+            continue
+        anchors[kept] = anchors[gone] = max(anchors[kept], anchors[gone])
         if len(edges[kept]) < len(edges[gone]):
             kept, gone = gone, kept
         leaders[gone], weights[edge] = kept, 0
@@ -126,7 +136,7 @@ def _merge(
             else:
                 edges[kept][other] = edges[other][kept] = old
                 first[old], second[old] = kept, other
-    for node in range(count):
+    for node in range(len(anchors)):
         while leaders[node] != leaders[leaders[node]]:
             leaders[node] = leaders[leaders[node]]
     return leaders

@@ -6,6 +6,7 @@ import numpy as np
 
 from plant_perception.learning.pyramid import Pyramid
 from plant_perception.model import NOT_PLANT, STEM
+from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.grouping import absorb, group, renumbered, spread
 from plant_perception.segmentation.network import LEAF_CLASS, OTHER, Network, Opinion
 from plant_perception.segmentation.views import PLANT_POINTS, View, plant_view
@@ -38,7 +39,8 @@ def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarr
 
 
 def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -> np.ndarray:
-    trust, classes = (column.numpy() for column in opinion.classes.softmax(1).max(1))
+    chances = opinion.classes.softmax(1).numpy()
+    trust, classes = chances.max(axis=1), classify(chances, pyramid[0])
     organs = group(pyramid, opinion, classes == LEAF_CLASS)
     least = max(FEWEST_VOXELS, min(SMALLEST_LEAF * (classes != OTHER).sum(), 12))
     crumbs = (organs > STEM) & (np.bincount(organs)[organs] < least)

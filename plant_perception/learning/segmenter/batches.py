@@ -1,6 +1,7 @@
 """Seeded batches of examples, and the loss on them."""
 
 from dataclasses import dataclass, fields
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -94,7 +95,7 @@ def _distant_partners(pyramid: Pyramid) -> Tensor:
     """Draw for each point a partner from a neighbouring voxel on each of the coarser levels."""
     count, device = len(pyramid[0].points), pyramid[0].points.device
     voxels, partners = torch.arange(count, device=device), []
-    for finer, level in zip(pyramid, pyramid[1:], strict=False):
+    for finer, level in pairwise(pyramid):
         voxels = finer.parents[voxels].long()
         lots = torch.randint(1 << 20, (count,), device=device) * count + torch.arange(count, device=device)
         delegates = lots.new_zeros(len(level.points)).scatter_reduce_(0, voxels, lots, "amax") % count

@@ -64,9 +64,7 @@ def train(
         for repeat in range(min(recipe.repeats, recipe.steps - step)):
             rng = np.random.default_rng([recipe.seed, 1, step])
             batch = recent[rng.integers(len(recent)) if repeat else -1].turned(rng)
-            with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
-                opinion = network(batch.context, batch.pyramid)
-            parts = losses(opinion, batch)
+            parts = losses(network(batch.context, batch.pyramid), batch)
             network.zero_grad()
             parts.sum().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
