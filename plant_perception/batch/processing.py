@@ -20,8 +20,10 @@ from plant_perception.study.layout import read_layout, save_layout
 from plant_perception.study.models import describe_models
 from plant_perception.study.records import layout_warnings
 from plant_perception.study.results import Result
+from plant_perception.study.sightings import plant_rows
 from plant_perception.study.visits import Visit
 
+NO_PLANT = "no plant was found. Check --units and --up, and give --single-plant if it holds just one"
 SPOOL = ".measured"
 MOST_WORKERS = 16  # by default; one coordinator can't track faster than that many measure
 
@@ -131,8 +133,14 @@ class _Run:
             details=scan.details,
             replaces=job.replaces,
         )
-        for measured in outcome.measured():
-            self.pipeline.add_observation(*measured)
+        plants = 0
+        for sequence, core, observation in outcome.measured():
+            self.pipeline.add_observation(sequence, core, observation)
+            plants += len(observation.plants)
+        if not plants and job.replaces and plant_rows(self.pipeline.connection, job.replaces):
+            self.pipeline.abandon_visit()  # or a slip in the options would cost every id and correction
+            self.summary.failures.append(InputError(f"{scan.path}: its earlier measurement stays, since {NO_PLANT}."))
+            return
         result = self.pipeline.end_visit()
         write_cloud(self.pipeline.connection, result.visit, self.pipeline.folder)
         self.summary.visits.append(result.visit)
@@ -143,6 +151,6 @@ class _Run:
 def _doubts(result: Result) -> list[str]:
     flags = [sighting.plant.flags for sighting in result.sightings]
     if not flags:
-        return ["no plant was found. Check --units and --up, and give --single-plant if it holds just one"]
+        return [NO_PLANT]
     kinds = ", ".join(sorted({flag for plant in flags for flag in plant}))
     return [f"{sum(map(bool, flags))} of {len(flags)} plants are doubtful ({kinds}); see plants.csv"] if kinds else []

@@ -192,7 +192,7 @@ function drawLeafCurves({ plant, visit, site, leaf }) {
 
 function listLeaves({ plant, visit, site, id, leaf }) {
   $("leaves").tBodies[0].replaceChildren();
-  const size = ([value, sd], factor) => fixed(value, factor) + (sd == null ? "" : ` ± ${fixed(sd, factor)}`);
+  const size = ([value, sd], ...form) => fixed(value, ...form) + (sd == null ? "" : ` ± ${fixed(sd, ...form)}`);
   const present = plant.growth.filter((growth) => visit.leaves[growth.leaf_id]);
   for (const growth of present) {
     const now = visit.leaves[growth.leaf_id];
@@ -200,7 +200,7 @@ function listLeaves({ plant, visit, site, id, leaf }) {
     swatch.style.background = colour(growth.leaf_id);
     const flags = new Set(`${now.flags} ${growth.flags}`.split(" ").filter(Boolean));
     addRow("leaves", [
-      [swatch, `${id}:${growth.leaf_id}`], now.rank, size(now.length_m, 1000), size(now.width_m, 1000), size(now.area_m2, 1e4),
+      [swatch, `${id}:${growth.leaf_id}`], now.rank, size(now.length_m, 1000), size(now.width_m, 1000), size(now.area_m2, 1e4, 2),
       now.confidence.toFixed(2), growth.appearance_time.slice(0, 10), fixed(growth.elongation_rate_m_per_day, 1000),
       fixed(growth.final_length_m, 1000), [...flags].join(", ").replaceAll("_", " "),
     ]).classList.toggle("chosen", growth.leaf_id === leaf);
