@@ -15,13 +15,15 @@
   <!-- After Ctrl-C the nodes still measure the last stretch and write the tables. -->
   <let name="sigterm_timeout" value="120"/>
 
-  <node if="$(var mapper)" pkg="plant_perception" exec="mapper" namespace="$(var namespace)" output="screen" respawn="true">
+  <node if="$(var mapper)" pkg="plant_perception" exec="mapper" namespace="$(var namespace)"
+        output="screen" respawn="true" respawn_delay="2">
     <param from="$(var config)"/>
     <param name="study" value="$(var study)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>
     <remap from="points" to="$(var points)"/>
   </node>
-  <node pkg="plant_perception" exec="phenotyper" namespace="$(var namespace)" output="screen" respawn="true">
+  <node pkg="plant_perception" exec="phenotyper" namespace="$(var namespace)"
+        output="screen" respawn="true" respawn_delay="2">
     <param from="$(var config)"/>
     <param name="study" value="$(var study)"/>
     <param name="use_sim_time" value="$(var use_sim_time)"/>

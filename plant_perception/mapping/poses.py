@@ -31,6 +31,7 @@ class _Link:
     source: str  # "static", "tf" or "odometry"
     stamps: list[int] = field(default_factory=list)
     samples: list[np.ndarray] = field(default_factory=list)  # x, y, z and a unit quaternion
+    offset: np.ndarray | None = None  # the child's pose in the frame that the samples track, if that is another
 
 
 class PoseTree:
@@ -44,8 +45,13 @@ class PoseTree:
             self._add(link.header, link.child_frame_id, pose.translation, pose.rotation, source)
 
     def add_odometry(self, message: Any) -> None:
-        pose = message.pose.pose
-        self._add(message.header, message.child_frame_id or "base_link", pose.position, pose.orientation, "odometry")
+        """Odometry often tracks a part of the robot, such as its IMU. It then moves all that the part is fixed to."""
+        part = whole = tracked_frame(message)
+        while whole in self._links and self._links[whole].source == "static":
+            whole = self._links[whole].parent
+        self._add(message.header, whole, message.pose.pose.position, message.pose.pose.orientation, "odometry")
+        if whole != part and whole in self._links and self._links[whole].source == "odometry":
+            self._links[whole].offset = self.lookup(part, whole, [0])[0]
 
     def _add(self, header: Any, child: str, position: Any, turn: Any, source: str) -> None:
         parent, child, stamp = header.frame_id.lstrip("/"), child.lstrip("/"), stamp_of(header.stamp)
@@ -83,16 +89,19 @@ class PoseTree:
 
     def is_world(self, frame: str) -> bool:
         """Tell whether a frame is fixed to the ground, so that clouds in it are registered already."""
-        carries = any(frame in self.ancestors(child)[1:] and self.moves(child) for child in self._links)
-        is_root = frame not in self._links and not frame.endswith(("base_link", "base_footprint"))
-        return frame.rpartition("/")[2] in WORLD_FRAMES or (carries and is_root)
+        if frame in self._links or frame.endswith(("base_link", "base_footprint")):
+            return _named_world(frame)
+        return _named_world(frame) or any(
+            self.ancestors(each)[-1] == frame and self.moves(each) for each in self._links
+        )
 
     def world_of(self, frame: str) -> str:
         """Return the frame to fuse a sensor in: `map`, or else the root of its tree."""
         chain = self.ancestors(frame)
         if "map" in self and self.ancestors("map")[-1] == chain[-1]:
             return "map"
-        if self.is_world(chain[-1]):
+        # A root that only turns its wheels is the robot itself.
+        if _named_world(chain[-1]) or (self.is_world(chain[-1]) and (len(chain) == 1 or self.moves(frame))):
             return chain[-1]
         raise NoPoseYet(
             f"nothing gives the pose of '{chain[-1]}' in the world; provide /tf or an Odometry topic, "
@@ -116,7 +125,16 @@ class PoseTree:
     def _matrices(self, child: str, stamps: list[int]) -> np.ndarray:
         link = self._links[child]
         samples = link.samples if link.source == "static" else [_interpolate(link, child, at) for at in stamps]
-        return np.array([_matrix(*sample.tolist()) for sample in samples])
+        matrices = np.array([_matrix(*sample.tolist()) for sample in samples])
+        return matrices if link.offset is None else matrices @ link.offset
+
+
+def tracked_frame(odometry: Any) -> str:
+    return odometry.child_frame_id.lstrip("/") or "base_link"
+
+
+def _named_world(frame: str) -> bool:
+    return frame.rpartition("/")[2] in WORLD_FRAMES
 
 
 def _interpolate(link: _Link, child: str, stamp: int) -> np.ndarray:

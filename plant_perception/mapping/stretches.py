@@ -34,11 +34,11 @@ class StretchCutter:
         if edge - start < self.length or edge - start < self.length + (halo := self._halo(centres)):
             return []
         cut = self._gap(along, edge - halo)
-        return [self._give(centres, pending & (along < cut), halo, (axis + 2 * (sign > 0), sign * cut))]
+        return self._give(centres, pending & (along < cut), halo, (axis + 2 * (sign > 0), sign * cut))
 
     def cut_rest(self) -> list[Stretch]:
         centres, pending = self.voxels.centres, self.voxels.seen != GIVEN
-        return [self._give(centres, pending, self._halo(centres))] if pending.any() else []
+        return self._give(centres, pending, self._halo(centres)) if pending.any() else []
 
     def _halo(self, centres: np.ndarray) -> float:
         """Leaves reach out 0.4 m from a knee-high rosette and 1 m from grown maize."""
@@ -61,7 +61,8 @@ class StretchCutter:
 
     def _give(
         self, centres: np.ndarray, bricks: np.ndarray, halo: float, cut: tuple[int, float] | None = None
-    ) -> Stretch:
+    ) -> list[Stretch]:
+        """Make a stretch of some bricks. `cut` is a side of its core, by its place in Bounds, and where it lies."""
         sides = self._around(centres[bricks], 0.0)
         if cut:
             sides[cut[0]] = cut[1]
@@ -70,8 +71,10 @@ class StretchCutter:
         self.voxels.seen[bricks] = GIVEN
         pending = self.voxels.seen != GIVEN
         self.voxels.keep(_inside(centres, self._around(centres[pending], halo)))
+        if not len(points):  # they were all strays
+            return []
         self.sequence += 1
-        return Stretch(Cloud(points), core, self.sequence - 1)
+        return [Stretch(Cloud(points), core, self.sequence - 1)]
 
     def _around(self, centres: np.ndarray, halo: float) -> np.ndarray:
         flat, margin = centres[:, :2], self._margin + halo

@@ -8,7 +8,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
 from plant_perception.io.bag_formats import Record
 from plant_perception.io.messages import CLOUD, ODOMETRY, OWN, SECOND, TF
-from plant_perception.mapping.poses import NoPose, PoseTree
+from plant_perception.mapping.poses import NoPose, PoseTree, tracked_frame
 
 PATIENCE = 30 * SECOND  # how long into the bag a better frame than the present root may appear
 
@@ -48,11 +48,10 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
     if not frames:
         raise InputError(f"{bag.path} has no points on {', '.join(clouds)}; check the sensor. {_damage(bag)}".strip())
 
-    # Odometry is needed where it leads from a frame at the top of a sensor's tree to somewhere else.
-    roots = {tree.ancestors(frame)[-1] for frame in frames.values()}
-    useful = [
-        name for name, content in sorted(spare.items()) if (content.child_frame_id.lstrip("/") or "base_link") in roots
-    ]
+    # Odometry is needed where it tracks a frame that hangs fixed from the top of a sensor's tree.
+    roots = {tree.ancestors(frame)[-1] for frame in frames.values() if not tree.is_world(frame)}
+    parts = {name: tracked_frame(content) for name, content in sorted(spare.items())}
+    useful = [name for name, part in parts.items() if tree.ancestors(part)[-1] in roots and not tree.moves(part)]
     if len(useful) > 1:
         raise InputError(f"{bag.path} has poses on {', '.join(useful)}; choose one with the setting `odometry`")
     for name in useful:

@@ -29,8 +29,32 @@ def test_lone_points_come_back_where_they_were(repeats):
 
 
 def test_noise_is_averaged_without_bias(Drive, record, fuse):
-    heights = fuse(record(Drive(noise=0.003).messages())).points[:, 2]
+    points = fuse(record(Drive(noise=0.003).messages())).points
+    heights = points[(np.abs(points[:, :2] - [0.85, -0.08]) < [0.6, 0.1]).all(axis=1), 2]  # seen in many frames
     assert heights.std() < 0.003 / 2 and abs(heights.mean()) < 1e-4
+
+
+@pytest.mark.parametrize("slope", [0, 0.3, 1])
+@pytest.mark.parametrize("axis", range(3))
+def test_a_sheet_that_noise_spreads_over_layers_becomes_one_layer(axis, slope):
+    rng = np.random.default_rng(0)
+    along = rng.uniform(0, 48, (30_000, 2))
+    points = np.roll(
+        mapped(np.roll(np.column_stack([along, slope * along[:, 0] + rng.normal(0.5, 0.5, 30_000)]), axis, 1), 1.0),
+        -axis,
+        1,
+    )
+    errors = points[:, 2] - slope * points[:, 0] - 0.5
+    assert 1 <= len(points) / 48**2 < 1.2 and errors.std() < 0.35 and abs(errors.mean()) < 0.03
+
+
+def test_a_stem_stays_a_tube_and_a_leaf_just_above_the_soil_stays_apart():
+    rng = np.random.default_rng(0)
+    turn, height = rng.uniform(0, 2 * np.pi, 8000), rng.uniform(0, 40, 8000)
+    stem = mapped(np.column_stack([1.5 * np.cos(turn), 1.5 * np.sin(turn), height]), 1.0)
+    assert np.hypot(stem[:, 0], stem[:, 1]) == pytest.approx(1.5, abs=0.15)
+    layers = mapped(np.column_stack([rng.uniform(0, 20, (40_000, 2)), rng.choice([0.5, 2.5], 40_000)]), 1.0)
+    assert np.bincount(layers[:, 2].astype(int)) == pytest.approx([400, 0, 400], abs=4)
 
 
 def test_a_stray_goes_and_a_thread_that_was_seen_as_seldom_stays():
@@ -55,7 +79,7 @@ def test_a_shuffled_cloud_loses_nothing_as_flying():
     assert keep.mean() > 0.995
 
 
-@pytest.mark.parametrize("height", [0.2, 0.8, 1.2])
+@pytest.mark.parametrize("height", [0.15, 0.3, 0.6])
 def test_the_voxel_follows_the_footprint(Drive, pose, record, fuse, height):
     points = fuse(record(Drive(mount=pose([0, 0, height], [np.pi, 0, 0])).messages())).points
     assert 1.1 < np.median(KDTree(points).query(points, 2)[0][:, 1]) / (height / 80) < 2

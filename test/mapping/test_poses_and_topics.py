@@ -108,6 +108,23 @@ def test_odometry_serves_where_tf_does_not(Drive, record, fuse, clean):
     assert np.array_equal(fuse(bag, odometry="gnss").points, clean)
 
 
+def test_odometry_of_a_part_moves_the_whole_robot(Drive, pose, record, fuse, clean):
+    drive, imu = Drive(), pose([0.2, 0.1, 0.3], [0.1, 0.2, 1.5])
+    tracks = as_odometry(replace(drive, path=lambda t: drive.path(t) @ imu).messages())
+    for _, _, content in tracks:
+        content.child_frame_id = "imu"
+    mount = ("/tf_static", tracks[0][1], drive.tf(0, "base_link", "imu", imu))
+    points = fuse(record([*without(drive.messages(), "/tf"), mount, *tracks])).points
+    assert points.mean(axis=0) == pytest.approx(clean.mean(axis=0), abs=0.01) and np.abs(points[:, 2]).max() < 1e-3
+
+
+def test_turning_wheels_are_no_source_of_poses(Drive, record, fuse):
+    messages = Drive(parent="chassis").messages()
+    messages[0][2].transforms[0].header.frame_id = "chassis"  # so that only a limb moves, and not the camera
+    with pytest.raises(InputError, match="pose of 'chassis' in the world"):
+        fuse(record(messages))
+
+
 def test_map_is_preferred_to_odom_even_if_it_starts_later(Drive, pose, record, fuse, clean):
     drive = Drive(parent="odom")
     messages = drive.messages()
