@@ -93,11 +93,17 @@ def open_report(page_path: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(offline=True)
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         for view in ("overview", "plant", "review"):
             start = time.perf_counter()
             page.goto(f"{page_path.resolve().as_uri()}#{view}")
             page.wait_for_selector(f"body[data-ready={view}]")
-            print(f"report, {view}: {time.perf_counter() - start:.2f} s")
+            seconds = time.perf_counter() - start
+            cpu = {one["name"]: one["value"] for one in session.send("Performance.getMetrics")["metrics"]}[
+                "ProcessTime"
+            ]
+            print(f"report, {view}: {seconds:.2f} s (the page has used {cpu:.1f} s of CPU so far)")
 
 
 def main() -> None:

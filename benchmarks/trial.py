@@ -65,7 +65,9 @@ def main() -> None:
             for row in study.compare_genotypes():
                 if row.difference is not None:
                     interval = (
-                        f"{row.difference_low:+.1%} to {row.difference_high:+.1%}" if row.difference_low else "none"
+                        f"{row.difference_low:+.1%} to {row.difference_high:+.1%}"
+                        if row.difference_low is not None
+                        else "none"
                     )
                     print(f"{row.trait}: {row.genotype} {row.difference:+.1%}, 95% interval {interval}")
         print("true: leaf area growth and elongation rate +15.0%, final length +0.0%, phyllochron -13.0%")

@@ -74,21 +74,15 @@ def _plants(site: Site) -> Iterable[_Plant]:
 
 
 def _at_equal_size(plants: Sequence[_Plant]) -> dict[_Plant, float]:
-    """Time each plant's growth through the sizes that all groups under its treatment pass through.
+    """Time each plant's growth through the sizes that nearly all plants under its treatment pass through.
 
     On equal dates a faster plant is also a larger one, which would count its lead twice.
     """
     plants = [plant for plant in plants if len(plant.days) > 1 and plant.days[-1] - plant.days[0] >= 1]
     spans = defaultdict(list)
     for plant in plants:
-        spans[plant.group].append((plant.sizes.min(), plant.sizes.max()))
-    medians = defaultdict(list)
-    for (treatment, _), group in spans.items():
-        medians[treatment].append(np.median(group, axis=0))
-    shared = {
-        treatment: (np.quantile(ends, 0.9, axis=0)[0], np.quantile(ends, 0.1, axis=0)[1])
-        for treatment, ends in medians.items()
-    }
+        spans[plant.group[0]].append((plant.sizes.min(), plant.sizes.max()))
+    shared = {treatment: _shared_span(np.array(ends)) for treatment, ends in spans.items()}
     rates = {}
     for plant in plants:
         sizes, (least, most) = np.sort(plant.sizes), shared[plant.group[0]]  # sorted, so that the curve only rises
@@ -99,6 +93,15 @@ def _at_equal_size(plants: Sequence[_Plant]) -> dict[_Plant, float]:
                 (least + most) / np.polyfit(levels, np.interp(levels, sizes, plant.days - plant.days[0]), 1)[0]
             )
     return rates
+
+
+def _shared_span(spans: np.ndarray) -> tuple[float, float]:
+    """Return the part of (N, 2) spans that most hold. Fewer must do where that would leave too little to time."""
+    for share in (0.95, 0.85, 0.7, 0.5):
+        least, most = np.quantile(spans[:, 0], share), np.quantile(spans[:, 1], 1 - share)
+        if most - least >= 0.5 * np.median(np.ptp(spans, axis=1)):
+            break
+    return float(least), float(most)
 
 
 def _rate_of_whole_rise(leaf: GrowthRow) -> float | None:
