@@ -16,6 +16,7 @@ MARKER = "simulated"  # the folder by which an earlier demo is known
 
 def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the results.")] = Path("demo")) -> None:
     """Simulate a small field on several days, record bags, process them, and write the report."""
+    console.load_pipeline()
     from plant_perception import Study, evaluate_labels, evaluate_measurements, process, write_report
     from plant_perception.study.picture import draw_tracked_leaves
     from plant_perception.synthesis.drive import ROBOTS

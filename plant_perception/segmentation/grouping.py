@@ -16,10 +16,8 @@ from plant_perception.segmentation.network import NEAR, Opinion
 
 SURE = 0.9  # affinity above which neighbours in one coarse voxel are joined unasked
 NEAR_WEIGHT = 1.0  # of the logit along a common border, beside the far one
-ROUNDS = (
-    (0.93, 1),
-    (0.5, 24),
-)  # the least mean affinity for a merge, and the pieces compared with each beside those it touches
+# The least mean affinity for a merge, and how many pieces each is compared with beside those that it touches.
+ROUNDS = ((0.95, 1), (0.55, 48))
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,13 @@ from plant_perception.learning.pyramid import Pyramid
 from plant_perception.model import NOT_PLANT, STEM
 from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.grouping import absorb, group, renumbered, spread
-from plant_perception.segmentation.network import LEAF_CLASS, OTHER, Network, Opinion
+from plant_perception.segmentation.network import LEAF_CLASS, NEAR, OTHER, Network, Opinion
 from plant_perception.segmentation.views import PLANT_POINTS, View, plant_view
 
-SMALLEST_LEAF = 0.003  # share of the plant's voxels
-FEWEST_VOXELS = 6  # of a leaf
+LEAST_EVIDENCE = (
+    5,
+    16,
+)  # voxels of a leaf that stands free, and of one that clings to others; doubtful ones count less
 LEAF_VOXELS = 330  # wanted for the average leaf
 MOST_VOXELS = 12_000
 SECOND_LOOK = 1.3  # the gain in voxels for which a plant is looked at again
@@ -42,10 +44,18 @@ def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -
     chances = opinion.classes.softmax(1).numpy()
     trust, classes = chances.max(axis=1), classify(chances, pyramid[0])
     organs = group(pyramid, opinion, classes == LEAF_CLASS)
-    least = max(FEWEST_VOXELS, min(SMALLEST_LEAF * (classes != OTHER).sum(), 12))
-    crumbs = (organs > STEM) & (np.bincount(organs)[organs] < least)
+    crumbs = _crumbs(organs, chances[:, LEAF_CLASS], pyramid[0].neighbours.numpy())
     organs[crumbs] = STEM
     organs = absorb(view.points, np.where(classes == OTHER, NOT_PLANT, organs), crumbs)
     return spread(
         view.local(points), view.voxels, view.points, pyramid[0].neighbours.numpy(), renumbered(organs), trust
     )
+
+
+def _crumbs(organs: np.ndarray, chances: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Return the voxels of instances that are too small or too doubtful to be leaves."""
+    sizes, around = np.maximum(np.bincount(organs), 1), organs[neighbours[:, :NEAR]]
+    clinging = np.bincount(organs, ((around > STEM) & (around != organs[:, None])).any(axis=1)) / sizes
+    evidence = sizes * np.maximum(2 * np.bincount(organs, chances) / sizes - 1, 0) ** 2
+    needed = np.interp(clinging, (0, 0.5), LEAST_EVIDENCE) * min(len(organs) / PLANT_POINTS, 1) ** 0.5
+    return (organs > STEM) & (evidence < needed)[organs]

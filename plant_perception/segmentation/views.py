@@ -8,7 +8,7 @@ from plant_perception.geometry.neighbours import spacing
 from plant_perception.geometry.voxels import resample, voxelise
 from plant_perception.segmentation.ground import Ground
 
-PLANT_POINTS = 3000
+PLANT_POINTS = 2500
 CANOPY_VOXELS = 60  # from the ground to the top of the crop
 
 
