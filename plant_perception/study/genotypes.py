@@ -13,6 +13,7 @@ from plant_perception.study.records import Site
 from plant_perception.study.visits import DAY
 
 CLIP = 2.0  # robust standard deviations beyond which a leaf counts no further
+SPIKE = 0.05  # of a plant's size; a visit that is off by less is always kept
 LEVELS = 24  # sizes at which a plant's curve is read
 
 Group = tuple[str, str]  # treatment, genotype
@@ -69,8 +70,20 @@ def _plants(site: Site) -> Iterable[_Plant]:
             areas = [(site.visits[number - 1], record.plant.leaf_area_m2) for number, record in track.items()]
             curve = np.array([(visit.moment / DAY, area**0.5) for visit, area in areas if visit.dated and area])
             plot, replicate = (site.name, details.get("plot", "")), details.get("replicate", "")
-            days, sizes = curve.reshape(-1, 2).T
+            days, sizes = _without_spikes(*curve.reshape(-1, 2).T)
             yield _Plant(group_of(details), plot, replicate, days, sizes, leaves[plant_id])
+
+
+def _without_spikes(days: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Drop up to a quarter of the visits, where they lie far off a smooth curve, as when two leaves were merged."""
+    for _ in range(len(days) // 4 if len(days) > 5 else 0):
+        basis = np.vander(days - days.mean(), 3)
+        misfits = np.abs(sizes - basis @ np.linalg.lstsq(basis, sizes, rcond=None)[0])
+        worst = misfits.argmax()
+        if misfits[worst] < max(3 * 1.4826 * np.median(misfits), SPIKE * sizes[worst]):
+            break
+        days, sizes = np.delete(days, worst), np.delete(sizes, worst)
+    return days, sizes
 
 
 def _at_equal_size(plants: Sequence[_Plant]) -> dict[_Plant, float]:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -83,3 +85,12 @@ def test_a_genotype_that_is_15_percent_faster_is_found_so(seed):
     assert found["leaf_area_growth_m2_per_day"].difference == pytest.approx(0.15, abs=0.03)
     assert found["final_length_m"].difference == pytest.approx(0, abs=0.02)
     assert found["phyllochron_days"].difference == pytest.approx(1 / 1.15 - 1, abs=0.02)
+
+
+def test_one_visit_with_double_the_area_does_not_make_a_plant_faster():
+    site = site_of([1.0] * 3 + [1.15] * 3, [0.9, 1, 1.1] * 2, 0, np.random.default_rng(0))
+    clean = compare_genotypes([site])[1]
+    record = site.records[9][4]
+    site.records[9][4] = replace(record, plant=record.plant._replace(leaf_area_m2=2 * record.plant.leaf_area_m2))
+    assert clean.difference == pytest.approx(0.15, abs=0.01)
+    assert compare_genotypes([site])[1].difference == pytest.approx(clean.difference, abs=0.003)

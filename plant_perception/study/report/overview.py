@@ -79,6 +79,7 @@ def review_list(sites: Sequence[Site]) -> dict[str, Any]:
 def _doubts(track: dict[int, Record]) -> Iterator[tuple[float, int, int, str]]:
     """Yield a rank for sorting, the leaf_id, the visit and the reasons. What the user has corrected is settled."""
     last: dict[int, LeafRow] = {}
+    told: dict[int, set[str]] = defaultdict(set)  # a leaf's flag is listed only where it first shows
     for number, record in track.items():
         plant = record.plant
         unsure = plant.match_confidence < DOUBTFUL
@@ -93,9 +94,10 @@ def _doubts(track: dict[int, Record]) -> Iterator[tuple[float, int, int, str]]:
             if before and (share := _shrunk_to(before, leaf)) and "corrected" not in leaf.flags:
                 rank = min(rank, share)
                 reasons.append(f"shrank by {1 - share:.0%}")
-            reasons += [flag for flag in _flags(leaf.flags) if flag != "unaligned"]
-            if reasons:
-                yield rank, leaf.leaf_id, number, "; ".join(reasons)
+            flags = [flag for flag in _flags(leaf.flags) if flag != "unaligned"]
+            if reasons or not told[leaf.leaf_id].issuperset(flags):
+                told[leaf.leaf_id].update(flags)
+                yield rank, leaf.leaf_id, number, "; ".join(reasons + flags)
             last[leaf.leaf_id] = leaf
 
 

@@ -261,7 +261,7 @@ function listMore() {
     addRow("doubts", [data.sites[index].name, link, visitLabel(data.sites[index], number), why]);
   }
   $("more").hidden = body.rows.length >= rows.length;
-  $("review-caption").textContent = total ? `The worst ${body.rows.length} of ${total}.` : "There are none.";
+  $("review-caption").textContent = total ? `Worst first; ${body.rows.length} of ${total} shown.` : "There are none.";
 }
 
 const showReview = () => $("doubts").tBodies[0].rows.length || listMore();
@@ -272,7 +272,7 @@ async function route() {
   const name = Object.hasOwn(views, asked) ? asked : "overview";
   delete document.body.dataset.ready;
   if (name !== "plant") play(false);
-  for (const view of Object.keys(views)) $(view).hidden = view !== name;
+  for (const view of Object.keys(views)) $(`${view}-page`).hidden = view !== name;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = String(link.hash === `#${name}`);
   await views[name](...numbers.map(Number));
   document.body.dataset.ready = name;
