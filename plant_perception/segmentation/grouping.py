@@ -16,8 +16,8 @@ from plant_perception.segmentation.network import NEAR, Opinion
 
 SURE = 0.9  # affinity above which neighbours in one coarse voxel are joined unasked
 NEAR_WEIGHT = 1.0  # of the logit along a common border, beside the far one
-# The least mean affinity for a merge, and how many pieces each is compared with beside those that it touches.
-ROUNDS = ((0.95, 1), (0.55, 48))
+CONTINUOUS = 0.95  # mean affinity above which touching pieces are merged first
+PARTNERS = 48  # pieces with the nearest votes that each is then compared with
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,14 @@ class Edges:
         return Edges(keys // count, keys % count, totals / weights, weights)
 
 
-def group(pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray, anchors: np.ndarray | None = None) -> np.ndarray:
+def group(
+    pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray, least: float, anchors: np.ndarray | None = None
+) -> np.ndarray:
     """Return the instance of each chosen point, from 1, and 0 for the other points.
 
     Sure neighbours make small pieces, which are merged in rounds: first those that clearly continue each other,
     then, on the steadier evidence of larger pieces, all others, such as the parts of a half-hidden leaf.
-    Points with different positive `anchors` are never joined.
+    Pieces whose mean affinity is below `least` stay apart, and so do points with different positive `anchors`.
     """
     labels = np.zeros(len(chosen), np.int32)
     if not chosen.any():
@@ -62,13 +64,13 @@ def group(pyramid: Pyramid, opinion: Opinion, chosen: np.ndarray, anchors: np.nd
     )[1]
     borders = Edges(first, second, affinity, np.ones(len(first))).between(labels)
     said = torch.cat(opinion, dim=1).numpy()[chosen]
-    for least, partners in ROUNDS:
+    for threshold, partners in ((CONTINUOUS, 1), (least, PARTNERS)):
         means = torch.from_numpy(group_means(said, pieces)).float().split([part.shape[1] for part in opinion], dim=1)
         sizes = np.bincount(pieces)
         held = np.zeros(len(sizes), np.int64)
         if anchors is not None:
             held[pieces[anchors[chosen] > 0]] = anchors[chosen & (anchors > 0)]
-        merged = merge_by_mean(held, _evidence(Opinion(*means), sizes, borders, partners), least)
+        merged = merge_by_mean(held, _evidence(Opinion(*means), sizes, borders, partners), threshold)
         pieces, borders = merged[pieces], borders.between(merged)
     labels[chosen] = pieces + 1
     return labels

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 
 from plant_perception.learning.pyramid import Pyramid
 from plant_perception.model import NOT_PLANT, STEM
@@ -15,6 +16,8 @@ LEAST_EVIDENCE = (
     5,
     16,
 )  # voxels of a leaf that stands free, and of one that clings to others; doubtful ones count less
+SAME_LEAF = 0.55  # affinity
+CLASS_BIAS = torch.tensor([0, 0.4, 0])  # gives back to the stem what the extra weight of small leaves took in training
 LEAF_VOXELS = 330  # wanted for the average leaf
 MOST_VOXELS = 12_000
 SECOND_LOOK = 1.3  # the gain in voxels for which a plant is looked at again
@@ -41,9 +44,9 @@ def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarr
 
 
 def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -> np.ndarray:
-    chances = opinion.classes.softmax(1).numpy()
-    trust, classes = chances.max(axis=1), classify(chances, pyramid[0])
-    organs = group(pyramid, opinion, classes == LEAF_CLASS)
+    chances = (opinion.classes + CLASS_BIAS).softmax(1).numpy()
+    trust, classes = np.maximum(2 * chances.max(axis=1) - 1, 0.02), classify(chances, pyramid[0])
+    organs = group(pyramid, opinion, classes == LEAF_CLASS, SAME_LEAF)
     crumbs = _crumbs(organs, chances[:, LEAF_CLASS], pyramid[0].neighbours.numpy())
     organs[crumbs] = STEM
     organs = absorb(view.points, np.where(classes == OTHER, NOT_PLANT, organs), crumbs)

@@ -13,6 +13,7 @@ from plant_perception.segmentation.network import OTHER, Network
 from plant_perception.segmentation.rooting import FEWEST_VOXELS, FOOT, Ballot
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, scene_view
 
+SAME_PLANT = 0.8  # affinity; high, since a piece that is left over still goes to the base that it votes for
 RADIUS = 27.0  # voxels; plants of this radius are parted best
 TOLERATED_RADII = (20.0, 45.0)
 FRINGE = 0.5  # clearances of the ground, above which few of its own points lie
@@ -39,7 +40,9 @@ def find_plants(points: np.ndarray, ground: Ground, network: Network) -> Stand:
     if standing.sum() < FEWEST_VOXELS:
         return Stand(plants, np.zeros((0, 3)), np.zeros(0, bool), 0.0)
     view, pyramid, ballot = _survey(points, ground, network)
-    labels = ballot.plants(group(pyramid, ballot.opinion, classify(ballot.chances, pyramid[0]) != OTHER, ballot.feet))
+    labels = ballot.plants(
+        group(pyramid, ballot.opinion, classify(ballot.chances, pyramid[0]) != OTHER, SAME_PLANT, ballot.feet)
+    )
     trust, neighbours = 0.5 + np.abs(ballot.chances[:, OTHER] - 0.5), pyramid[0].neighbours.numpy()
     plants[standing] = spread(view.local(points[standing]), view.voxels, view.points, neighbours, labels, trust)
 
