@@ -56,7 +56,7 @@ def _draw(sighting: Sighting, previous: Sighting | None) -> Iterator[dict[str, A
         move = np.linalg.inv(sighting.identity.pose) @ previous.identity.pose
         starts = (previous.plant.base + [before[leaf_id] for leaf_id in kept]) @ move[:3, :3].T + move[:3, 3]
         ways = np.stack([starts - plant.base, [tips[leaf_id] for leaf_id in kept]], axis=1)
-        yield _lines("previous visit", plant_id, plant.base, ways, np.array(kept), size / 250)
+        yield _lines("previous visit", plant_id, plant.base, ways, np.array(kept), size / 160)
 
 
 def _tips(sighting: Sighting) -> dict[int, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plant_perception.config.tracking import TrackingSettings
+from plant_perception.config import Settings
 from plant_perception.io.messages import OWN, all_types, message, point, points, time_message
 from plant_perception.model import Sighting
 from plant_perception.publishing.visits import stamp_at, visit_message
@@ -26,7 +26,7 @@ def correspondences_message(result: Result, header: Any) -> Any:
     return message(OWN + "Correspondences", **_preamble(result, header), correspondences=links)
 
 
-def node_correspondences_message(result: Result, header: Any, settings: TrackingSettings) -> Any:
+def node_correspondences_message(result: Result, header: Any, settings: Settings) -> Any:
     plants = []
     for sighting in result.sightings:
         if previous := result.previous.get(sighting.identity.plant.id):
