@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from plant_perception.cli import console
-from plant_perception.cli.simulate import Out, Seed, _empty
+from plant_perception.cli.simulate import Out, Seed, empty_folder
 from plant_perception.errors import InputError
 from plant_perception.io.writing import replacing
 
@@ -39,7 +39,7 @@ def leaves(
 
     if not BREADTHS[0] <= width / length <= BREADTHS[1]:
         raise InputError(f"--width must be {BREADTHS[0]} to {BREADTHS[1]} times --length; both are in metres")
-    folder, out, rng = model_folder(model), _empty(out), np.random.default_rng(seed)
+    folder, out, rng = model_folder(model), empty_folder(out), np.random.default_rng(seed)
     rows: list[list] = []
     with console.progress("Generating") as on_progress:
         while len(rows) < count:

@@ -71,6 +71,10 @@ class Corrector(nn.Module):
             out = self.out(hidden.float())
         return Correction(0.1 * out[:, :3], out[:, 3:6] - 2.5, 0.9 + 0.2 * out[:, 6])
 
+    def widen(self, factors: Tensor) -> None:
+        """Scale the bounds of length, width and area."""
+        self.out.bias[3:6] += factors.log().to(self.out.bias)
+
     def strangeness(self, slices: Tensor, overall: Tensor) -> Tensor:
         """Return how far leaves lie from the training data; one in 200 of those lies beyond 1."""
         return ((_summarise(slices, overall) - self.usual) @ self.whitening).norm(dim=1)

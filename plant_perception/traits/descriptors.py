@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.sheets import midrib_of, survey
 from plant_perception.traits.ribbon import SLICES, Ribbon
 
 LANES = 14  # strips along the blade in which its points are counted
 LANE_SPAN = 1.4  # of the lanes together, in widths
 END_RANKS = np.array([1, 2, 4, 8, 16, 32])
-SLICE_FEATURES, LEAF_FEATURES = LANES + 21, 18 + 2 * len(END_RANKS)
+RATIOS = 13
+PROBES, AROUND = 48, 14  # places where the texture is looked at, and points at each
+SLICE_FEATURES, LEAF_FEATURES = LANES + 21, RATIOS + 9 + 2 * len(END_RANKS)
 LIMIT = 8.0
 
 
@@ -32,7 +35,12 @@ def describe(ribbon: Ribbon) -> Descriptor:
 
     roughness = np.abs(ribbon.chart[:, 3]).mean() + 1e-4 * length
     midrib, ranks = midrib_of(ribbon.sheet), np.minimum(END_RANKS, count - 1)
+    spacing, unevenness, thickness = _texture(ribbon.points)
     ratios = [
+        (1.4 * spacing / np.sqrt(area / count)) ** 3,
+        (0.2 + 3 * unevenness) ** 2,
+        (0.2 + 3 * thickness / spacing) ** 2,
+        0.1 + 50 * thickness / width,
         3 * width / length,
         (1.4 * area / length / width) ** 3,
         count / 500,
@@ -52,6 +60,34 @@ def describe(ribbon: Ribbon) -> Descriptor:
     overall = np.concatenate([np.log(np.maximum(ratios, 1e-9)), joints, [5 * ribbon.stray_share**0.5], ends])
     size = np.array([length, width, area * ribbon.scale]) * ribbon.scale
     return Descriptor(size, slices.clip(-LIMIT, LIMIT), overall.astype(np.float32).clip(-LIMIT, LIMIT))
+
+
+def _texture(points: np.ndarray) -> tuple[float, float, float]:
+    """Return the mean distance between neighbours, its relative spread, and the depth of the surface close up.
+
+    A fused map, which overhangs the blade's edge, shows in points that lie evenly and more than one deep.
+    """
+    distances, near = nearest(points, points[:: len(points) // PROBES + 1], AROUND)
+    patches = points[near]
+    patches -= patches.mean(axis=1, keepdims=True)
+    depths = np.sqrt(np.abs(np.linalg.eigvalsh(patches.transpose(0, 2, 1) @ patches)[:, 0]) / AROUND)
+    spacing = float(distances[:, 1].mean() + 0.02 * distances[:, -1].mean() + 1e-9)
+    return spacing, float(distances[:, 1].std() / spacing), float(depths.mean())
+
+
+def reflections() -> tuple[np.ndarray, np.ndarray]:
+    """Return the matrices that turn slice and overall features into those of a leaf's four mirror images."""
+    sheet = LANES + 10  # the first feature of the sheet
+    sideways, upside_down = np.eye(SLICE_FEATURES), np.eye(SLICE_FEATURES)
+    sideways[:LANES] = sideways[:LANES][::-1].copy()
+    for left in (LANES, sheet + 5, sheet + 7):  # the extents, cups and margins of the two sides
+        sideways[[left, left + 1]] = sideways[[left + 1, left]]
+    sideways[[LANES, LANES + 1, LANES + 2, sheet, sheet + 2, sheet + 4, sheet + 7, sheet + 8]] *= -1
+    upside_down[[sheet + 1, sheet + 3, sheet + 4, sheet + 5, sheet + 6]] *= -1
+    overall = np.ones((4, LEAF_FEATURES))
+    overall[1::2, [RATIOS + 1, RATIOS + 4]] = overall[2:, [RATIOS + 2, RATIOS + 5]] = -1  # the joints
+    slices = np.stack([np.eye(SLICE_FEATURES), sideways, upside_down, sideways @ upside_down])
+    return slices.astype(np.float32), np.stack([np.diag(signs) for signs in overall]).astype(np.float32)
 
 
 @njit(cache=True, nogil=True)

@@ -41,8 +41,9 @@ def _arc_across(points: np.ndarray, tangent: np.ndarray, degree: int, trim: floa
     offsets = points - points.mean(axis=0)
     offsets -= np.outer(offsets @ tangent, tangent)
     _, heights, across = (offsets @ np.linalg.eigh(offsets.T @ offsets)[1]).T
-    places = np.linspace(*np.quantile(across, [trim, 1 - trim]), 17)
+    left, right = np.quantile(across, [trim, 1 - trim])
+    places = np.linspace(left, right, 17)
     if len(points) < 3 * (degree + 1):
-        return float(places[-1] - places[0])
+        return float(right - left)
     profile = np.vander(places, degree + 1) @ np.linalg.lstsq(np.vander(across, degree + 1), heights, rcond=None)[0]
     return float(arc_lengths(np.column_stack([places, profile]))[-1])

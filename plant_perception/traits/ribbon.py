@@ -31,6 +31,7 @@ class Ribbon:
     patches: np.ndarray  # (N,) the area that each point stands for
     joints: np.ndarray  # (1 or 2, 3) the attachment, and the stem if known: along, across and above the axis
     stray_share: float
+    points: np.ndarray  # (N, 3) without the strays
 
     @property
     def placed_sheet(self) -> np.ndarray:
@@ -41,6 +42,10 @@ def fit_ribbon(leaf: LeafCloud) -> Ribbon:
     points = leaf.thinned(MOST_POINTS)
     origin = points[np.argmin(_squared(points - np.median(points[:: len(points) // 64 + 1], axis=0)))].copy()
     points -= origin
+    squared = _squared(points)
+    points = points[
+        squared <= 36 * np.partition(squared, most := len(points) * 9 // 10)[most]
+    ]  # lest they set the scale
     scale = 4 * float(np.sqrt(_squared(points)).mean())  # about a straight leaf's length
     points /= scale
     joints = (np.array([leaf.attachment] if leaf.stem is None else [leaf.attachment, leaf.stem]) - origin) / scale
@@ -68,7 +73,8 @@ def fit_ribbon(leaf: LeafCloud) -> Ribbon:
     sheet = _lay_sheet(curve, frames, margins, heights, half_width, _midrib_offsets(margins, breadth))
     places = project(joints, np.zeros(len(joints)), curve)
     joints = np.column_stack([places, offsets(joints, places, curve, frames)])
-    return Ribbon(origin, scale, sheet, frames, margins, chart, patches, joints, float(1 - inside.mean()))
+    stray_share = float(1 - inside.mean())
+    return Ribbon(origin, scale, sheet, frames, margins, chart, patches, joints, stray_share, points)
 
 
 def _squared(vectors: np.ndarray) -> np.ndarray:
@@ -137,8 +143,7 @@ def _fit_heights(
     reach = float(np.clip(0.9 / np.sqrt(len(along)), 0.03, 0.2))
     terms, weights = _powers(across), patches
     for stride in (len(along) // 400 + 1, 1):
-        some = [np.ascontiguousarray(column[::stride]) for column in (along, terms, above[:, None], weights)]
-        heights = smooth(*_held_flat(*some), STATIONS, reach)[:, :, 0].copy()
+        heights = _smooth_level(along[::stride], terms[::stride], above[::stride], weights[::stride], reach)
         residuals = _residuals(heights, along, terms, above)
         trusted = np.abs(residuals) <= 6 * np.abs(residuals).mean()
         weights = patches * trusted
@@ -149,11 +154,14 @@ _FLAT_ALONG = np.repeat(np.linspace(0, 1, 9), POWERS - 1)
 _FLAT_TERMS = np.tile(np.eye(POWERS)[1:], (9, 1))
 
 
-def _held_flat(along: np.ndarray, terms: np.ndarray, values: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
-    """Add faint samples that level the blade across, where few or close points would let it swing."""
-    faint = np.full(len(_FLAT_ALONG), 0.02 * weights.mean())
-    pairs = ((along, _FLAT_ALONG), (terms, _FLAT_TERMS), (values, np.zeros((len(faint), 1))), (weights, faint))
-    return [np.concatenate(pair) for pair in pairs]
+def _smooth_level(
+    along: np.ndarray, terms: np.ndarray, above: np.ndarray, weights: np.ndarray, reach: float
+) -> np.ndarray:
+    """Smooth with faint samples added that level the blade across, where few or close points would let it swing."""
+    along, terms = np.concatenate([along, _FLAT_ALONG]), np.concatenate([terms, _FLAT_TERMS])
+    above = np.concatenate([above, np.zeros_like(_FLAT_ALONG)]).reshape(-1, 1)
+    weights = np.concatenate([weights, np.full_like(_FLAT_ALONG, 0.02 * weights.mean())])
+    return smooth(along, terms, above, weights, STATIONS, reach)[:, :, 0].copy()
 
 
 @njit(cache=True, nogil=True)

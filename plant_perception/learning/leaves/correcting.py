@@ -10,11 +10,13 @@ from torch import Tensor
 from plant_perception.learning.leaves.schedule import Budget, optimise
 from plant_perception.synthesis.leaves.scanning import LeafScan
 from plant_perception.traits.corrector import Corrector
-from plant_perception.traits.descriptors import describe
+from plant_perception.traits.descriptors import describe, reflections
 from plant_perception.traits.ribbon import fit_ribbon
 
 COVERAGE = 0.954  # of two standard deviations
-FEWEST_TO_REMEMBER = 4000  # examples; fewer say too little of what is rare
+EPOCHS = 30
+MOST_APART = 8000  # examples that are not trained on, but set the width of the bounds
+FEWEST_TO_CALIBRATE = 10_000  # examples; fewer say too little of what is rare
 
 
 class Examples(NamedTuple):
@@ -41,26 +43,36 @@ def joined(parts: Sequence[Examples]) -> Examples:
 
 
 def train_corrector(
-    corrector: Corrector, examples: Examples, budget: Budget, rate: float, batch: int, epochs: float = 60
+    corrector: Corrector, examples: Examples, budget: Budget, rate: float, batch: int, bfloat16: bool = False
 ) -> int:
-    """Train in place, on the device of the examples, for the time or the epochs. Return the number of steps."""
-    device = examples.slices.device
+    """Train in place, on the device of the examples, until the time or the epochs run out. Return the steps."""
+    device, apart = examples.slices.device, min(len(examples.slices) // 10, MOST_APART)
+    mirrors = [torch.from_numpy(matrices).to(device) for matrices in reflections()]
 
     def loss() -> Tensor:
-        chosen = torch.randint(len(examples.slices), (batch,), device=device)
+        chosen = torch.randint(apart, len(examples.slices), (batch,), device=device)
         slices, overall, log_factors, completeness = (column[chosen] for column in examples)
-        with torch.autocast("cuda", torch.bfloat16, enabled=device.type == "cuda"):
-            found = corrector(slices.float(), overall)
+        slices, overall = (
+            (features.float().view(4, -1, features.shape[-1]) @ matrices).view(features.shape)
+            for features, matrices in zip((slices, overall), mirrors, strict=True)
+        )
+        with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
+            found = corrector(slices, overall)
         misses = log_factors - found.log_factors
         # Absolute errors aim at the median, so that the chance of a hidden tip does not lengthen every whole leaf.
         # Weighting by confidence keeps hopeless scans from drowning out the last percent of the good ones.
         size_loss = (misses.abs() * (-0.6 * found.log_bounds.detach().clamp(-4.5, 0)).exp()).mean()
         excess = (misses.detach().expm1().abs() + 1e-4).log() - found.log_bounds
-        bound_loss = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess).mean()
+        # Some hidden leaves look whole, so one share for all would hold more of the whole ones than it says.
+        shares = torch.where(completeness[:, None] < 1, COVERAGE, COVERAGE - 0.04)
+        bound_loss = torch.maximum(shares * excess, (shares - 1) * excess).mean()
         return size_loss + bound_loss + (found.completeness - completeness).abs().mean()
 
-    steps = optimise(corrector.to(device), loss, budget, rate, epochs * len(examples.slices) / batch)
-    if len(examples.slices) >= FEWEST_TO_REMEMBER:
+    steps = optimise(corrector.to(device), loss, budget, rate, EPOCHS * len(examples.slices) / batch)
+    if len(examples.slices) >= FEWEST_TO_CALIBRATE:
+        # The bounds of what it has trained on are too tight.
+        overshoots = errors_of(corrector, Examples(*(column[:apart] for column in examples)))[1]
+        corrector.widen(torch.from_numpy(np.quantile(overshoots, COVERAGE, axis=0)))
         some = torch.randperm(len(examples.slices), device=device)[:100_000]
         corrector.remember(examples.slices[some], examples.overall[some])
     return steps
@@ -68,10 +80,10 @@ def train_corrector(
 
 @torch.no_grad()
 def errors_of(corrector: Corrector, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (N, 3) relative errors of length, width and area, and whether each lies within two deviations."""
-    errors, covered = [], []
+    """Return the (N, 3) relative errors of length, width and area, and the same as shares of their bounds."""
+    errors, overshoots = [], []
     for slices, overall, log_factors, _ in zip(*(column.split(1024) for column in examples), strict=True):
         found = corrector(slices.float(), overall)
         errors.append((found.log_factors - log_factors).expm1().abs())
-        covered.append((log_factors - found.log_factors).expm1().abs() <= found.log_bounds.exp())
-    return torch.cat(errors).cpu().numpy(), torch.cat(covered).cpu().numpy()
+        overshoots.append((log_factors - found.log_factors).expm1().abs() / found.log_bounds.exp())
+    return torch.cat(errors).cpu().numpy(), torch.cat(overshoots).cpu().numpy()

@@ -11,9 +11,10 @@ from plant_perception.learning.leaves.schedule import Budget, optimise
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder, Seeds, sow
 from plant_perception.synthesis.leaves.skeletons import POINTS, RealLeaf, build
 
-SKELETON, CHAMFER, EDGES, SMOOTHNESS, DISTRIBUTION = 1.0, 1.0, 0.5, 0.3, 0.002  # weights of the losses
+SKELETON, CHAMFER, EDGES, SMOOTHNESS, DISTRIBUTION = 1.0, 1.0, 0.5, 0.3, 0.0004  # weights of the losses
 NEIGHBOURS = 6
-HALF_BATCH = {"cuda": 64, "cpu": 20}  # the distribution losses need more leaves than an embedding has numbers
+HALF_BATCH = {"cuda": 64, "cpu": 10}
+CROWD = 128  # generated leaves, the newest and those just before, whose distribution is judged
 BATCHES_KEPT = 64  # sowing takes longer than a step on a GPU, so batches are used again
 
 
@@ -23,11 +24,11 @@ def clouds_of(leaves: Sequence[RealLeaf], device: torch.device) -> Tensor:
 
 def train_encoder(encoder: LeafEncoder, clouds: Tensor, budget: Budget) -> int:
     """Teach the encoder to tell each leaf from the others, from any sample of its points (the InfoNCE loss)."""
-    count = min(len(clouds), 256)
+    count = min(len(clouds), 64)
 
     def loss() -> Tensor:
         some = clouds[torch.randperm(len(clouds), device=clouds.device)[:count]]
-        halves = some[:, torch.randperm(POINTS, device=clouds.device)].chunk(2, dim=1)
+        halves = some[:, torch.randperm(POINTS, device=clouds.device)[:400]].chunk(2, dim=1)
         first, second = (nn.functional.normalize(encoder(half)) for half in halves)
         return nn.functional.cross_entropy(first @ second.T / 0.1, torch.arange(count, device=clouds.device))
 
@@ -71,7 +72,8 @@ def train_generator(
     if encoder:
         embedded = torch.cat([encoder(some) for some in clouds.split(256)])
         mean, whitening = whitener(embedded)
-        real = (embedded - mean) @ whitening
+        real = (embedded[torch.from_numpy(rng.permutation(len(embedded))[:512])] - mean) @ whitening
+    crowd: list[Tensor] = []
     batches: list[tuple[Seeds, Tensor]] = []
 
     def next_batch() -> tuple[Seeds, Tensor]:
@@ -94,7 +96,12 @@ def train_generator(
         unlike = chamfer(made[:half] / scales[:half], targets / scales[:half]).mean()
         total = SKELETON * slipped + CHAMFER * unlike + EDGES * uneven + SMOOTHNESS * rough
         if encoder:
-            total = total + DISTRIBUTION * distribution_loss(real, (encoder(made[half:]) - mean) @ whitening)
+            crowd[:] = [
+                *(one.detach() for one in crowd[1 - CROWD // half :]),
+                (encoder(made[half:]) - mean) @ whitening,
+            ]
+            if len(crowd) == CROWD // half:
+                total = total + DISTRIBUTION * len(crowd) * distribution_loss(real, torch.cat(crowd))
         return total
 
     return optimise(generator, loss, budget, rate)

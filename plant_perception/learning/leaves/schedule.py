@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from plant_perception.learning.muon import Muon
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -43,19 +45,21 @@ def training(network: nn.Module) -> Iterator[None]:
 def optimise(
     network: nn.Module, loss: Callable[[], Tensor], budget: Budget, rate: float, most_steps: float = math.inf
 ) -> int:
-    """Minimise the loss with AdamW at a rate that warms up and then fades out. Return the number of steps."""
+    """Minimise the loss at a rate that warms up and then fades out. Return the number of steps."""
     steps = 0
     with training(network):
-        optimiser = torch.optim.AdamW(
-            network.parameters(), rate, (0.9, 0.98), weight_decay=0.1, fused=next(network.parameters()).is_cuda
-        )
+        matrices = [one for one in network.parameters() if one.ndim == 2 and min(one.shape) >= 16]
+        others = [one for one in network.parameters() if all(one is not matrix for matrix in matrices)]
+        optimisers = (Muon(matrices), torch.optim.AdamW(others, betas=(0.9, 0.98), fused=others[0].is_cuda))
         for steps, share in enumerate(budget.shares(), 1):
-            fading = (1 + math.cos(math.pi * min(max(share, steps / (most_steps + 1)), 1))) / 2
-            optimiser.param_groups[0]["lr"] = rate * min(steps / 50, 1) * fading
-            optimiser.zero_grad()
+            network.zero_grad()
             loss().backward()
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
+            fading = min(1.5 * (1 - max(share, steps / (most_steps + 1))), 1)
+            for optimiser in optimisers:
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * min(steps / 30, 1) * fading
+                optimiser.step()
             if steps >= most_steps:
                 break
     return steps

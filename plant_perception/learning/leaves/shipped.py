@@ -62,11 +62,14 @@ def corrector(
     shares = [[sheets[i] for i in rng.integers(generated, size=CHUNK // 5)] for _ in range(scans // CHUNK)]
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         parts = [Examples(*map(torch.from_numpy, part)).to(device) for part in pool.map(_scan, range(scans), shares)]
-    network, batch = Corrector(), 2048 if device.type == "cuda" else 128
-    print("corrector", train_corrector(network, joined(parts[2:]), Budget(seconds), 3e-3, batch), "steps")
+    network, batch = Corrector(), 2048 if device.type == "cuda" else 256
+    print(
+        "corrector", train_corrector(network, joined(parts[2:]), Budget(seconds), 3e-3, batch, bfloat16=True), "steps"
+    )
     save_network(network, out, "corrector")
     for name, examples in (("trained on", joined(parts[-2:])), ("kept apart", joined(parts[:2]))):
-        print(name, "error, within 2 sd:", *(one.mean(axis=0) for one in errors_of(network, examples)))
+        errors, overshoots = errors_of(network, examples)
+        print(name, "error", errors.mean(axis=0), "within 2 sd", (overshoots <= 1).mean(axis=0))
 
 
 @app.command()

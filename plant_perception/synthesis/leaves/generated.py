@@ -52,7 +52,7 @@ def grow(generator: Generator, skeletons: Sequence[LeafSkeleton], rng: np.random
     for start in range(0, len(skeletons), BATCH):
         some = skeletons[start : start + BATCH]
         seeds = sow(some, rng, device)
-        styles = torch.from_numpy(rng.standard_normal((len(some), STYLE), np.float32)).to(device)
+        styles = torch.from_numpy(rng.standard_normal((len(some), STYLE), np.float32).clip(-1.5, 1.5)).to(device)
         clouds = (seeds.points + generator(seeds, styles)).cpu().numpy()
         for skeleton, points, on_petiole in zip(some, clouds, seeds.on_petiole.cpu().numpy() > 0, strict=True):
             blade = points[~on_petiole]

@@ -19,11 +19,11 @@ STYLE = 8
 class Seeds:
     """A batch of skeletons with their Gaussian points; see `skeletons.surround`."""
 
+    pyramid: Pyramid
     points: Tensor  # (B, POINTS, 3)
     features: Tensor  # (B, POINTS, FEATURES)
     guesses: Tensor  # (B, POINTS, 3)
     breadths: Tensor  # (B, 1, 1)
-    pyramid: Pyramid
 
     @property
     def on_skeleton(self) -> Tensor:
@@ -39,10 +39,8 @@ def sow(skeletons: Sequence[LeafSkeleton], rng: np.random.Generator, device: tor
     breadths = np.array([one.breadth for one in skeletons], np.float32)[:, None, None]
     spaced = (points + guesses) / np.sqrt(breadths / POINTS)  # neighbours on the blade, not in the Gaussian
     pyramid = stack([build_pyramid(one, len(WIDTHS)) for one in spaced])
-    points, features, guesses, breadths = (
-        torch.from_numpy(one).to(device) for one in (points, features, guesses, breadths)
-    )
-    return Seeds(points, features, guesses, breadths, moved(pyramid, device))
+    tensors = [torch.from_numpy(one).to(device) for one in (points, features, guesses, breadths)]
+    return Seeds(moved(pyramid, device), *tensors)
 
 
 class LeafEncoder(nn.Module):

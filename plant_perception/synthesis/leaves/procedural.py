@@ -12,7 +12,7 @@ STRIPS = (ACROSS[1:] + ACROSS[:-1]) / 2
 def procedural_sheet(rng: np.random.Generator, breadth: float | None = None) -> np.ndarray:
     """Return a random blade that starts at the origin along +X. `breadth` is its width over its length."""
     breadth = breadth or log_uniform(rng, *((0.025, 1.35) if rng.random() < 0.4 else (0.07, 0.9)))
-    grass = rng.random() < np.interp(breadth, [0.08, 0.3], [0.7, 0.0])
+    grass = rng.random() < float(np.interp(breadth, [0.08, 0.3], [0.7, 0.0]))
     plain = rng.random() < 0.35  # smooth and even, as cotyledons and young leaves are
     outline = _grass_outline(rng) if grass else _outline(rng)
     outline = np.maximum(outline / outline.max(), 1e-3)
@@ -22,7 +22,8 @@ def procedural_sheet(rng: np.random.Generator, breadth: float | None = None) -> 
         fading = np.clip(1 - ALONG / 0.45, 0, 1)[:, None] ** 2
         behind = rng.uniform(0, 0.25) * fading * (outline[:, None] * np.abs(ACROSS)) ** 1.3
     slopes = _slopes(rng, outline, breadth, grass, plain)
-    return _grow(ALONG, *_turns(rng, breadth, grass, plain), halves, slopes, behind)
+    droop, swerve, twist = _turns(rng, breadth, grass, plain)
+    return _grow(ALONG, droop, swerve, twist, halves, slopes, behind)
 
 
 def log_uniform(rng: np.random.Generator, least: float, most: float) -> float:
@@ -44,7 +45,10 @@ def _outline(rng: np.random.Generator) -> np.ndarray:
         outline = np.sin(np.pi * ALONG ** (np.log(0.5) / np.log(widest))).clip(0) ** log_uniform(rng, 0.45, 1.4)
     outline = outline / outline.max()
     if rng.random() < 0.4:  # a blade that runs down into its stalk
-        outline = np.maximum(outline, rng.uniform(0.04, 0.3) * (widest > ALONG))
+        start = rng.uniform(0, 0.18) * (rng.random() < 0.6)
+        outline = np.interp((ALONG - start) / (1 - start), ALONG, outline)
+        wings = rng.uniform(0.04, 0.25) + rng.uniform(0, 1.5) * ALONG
+        outline = np.maximum(outline, np.minimum(wings, 0.6) * (widest > ALONG))
     return outline
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.polylines import unit
 from plant_perception.geometry.sheets import midrib_of, scatter, size_of
 from plant_perception.geometry.voxels import voxelise
@@ -26,7 +27,9 @@ def scan(sheet: np.ndarray, rng: np.random.Generator, hidden: bool | None = None
     size = size_of(sheet)
     count = int(log_uniform(rng, *((20, 300) if rng.random() < 0.22 else (200, 3500))))
     gridded, view = rng.random() < 0.55, unit(rng.normal(size=3))
-    points, normals, places = scatter(sheet, count * (3 if gridded else 1), rng)
+    fused = gridded and rng.random() < 0.35
+    count, repeats = (count // 2 + 20, 10) if fused else (count, 3 if gridded else 1)
+    points, normals, places = scatter(sheet, count * repeats, rng)
 
     seen = np.ones(len(points), bool)
     if rng.random() < HIDDEN_SHARE if hidden is None else hidden:
@@ -34,23 +37,23 @@ def scan(sheet: np.ndarray, rng: np.random.Generator, hidden: bool | None = None
     completeness = float(seen.mean())
     if rng.random() < 0.3:
         seen &= rng.random(len(points)) < _unevenness(points, normals, view, size[0], rng)
-    if rng.random() < 0.12:  # depth cameras lose the pixels at an edge
+    if rng.random() < 0.03:  # a filter for flying pixels takes the edge with them
         margin = np.minimum(places[:, 1], 1 - places[:, 1])
         seen &= margin * np.sqrt(4 * places[:, 0] * (1 - places[:, 0])) > rng.uniform(0, 0.04) * rng.random(len(seen))
     if rng.random() < 0.15:  # the foot of the midrib is taken for stem, which leaves a ragged or forked base
         fork = 1 - np.abs(2 * places[:, 1] - rng.uniform(0.5, 1.5)) ** 2
         seen &= places[:, 0] > rng.uniform(0, 0.16) * fork
-    if seen.sum() < 12 * (3 if gridded else 1):
+    if seen.sum() < 16 * repeats:
         return scan(sheet, rng, hidden)
     points, normals, places = points[seen], normals[seen], places[seen]
 
-    if rng.random() < 0.16:
+    if rng.random() < 0.18 and not fused:
         points = _shell(points, normals, places, sheet, size, rng)
-    points = points + _noise(normals, view, size[2], rng)
     step = np.sqrt(size[2] / count)
+    points = points + (_blur(normals, view, step, rng) if fused else _noise(normals, view, size[2], rng))
     attachment, stem = _joint(points, sheet, size, step, rng)
-    if rng.random() < 0.1 and places[:, 0].min() < 0.05:
-        stalk = _stalk(sheet, size, len(points) / completeness, rng)
+    if rng.random() < 0.12 and places[:, 0].min() < 0.05:
+        stalk = _stalk(sheet, size, len(points) / completeness, step * fused, rng)
         points, attachment, stem = np.vstack([points, stalk]), stalk[-1], stalk[-1] + rng.normal(0, step, 3)
     if rng.random() < 0.2:
         points = np.vstack([points, _strays(points, size, rng)])
@@ -58,7 +61,7 @@ def scan(sheet: np.ndarray, rng: np.random.Generator, hidden: bool | None = None
     turn = Rotation.from_quat(rng.normal(size=4)).as_matrix()
     points = points @ turn
     if gridded:
-        points = _on_grid(points, 1.15 * step, rng)
+        points = _on_grid(points, 1.15 * step, fused or rng.random() < 0.3, spaced=rng.random() < 0.65)
     leaf = LeafCloud(points.astype(np.float32), attachment @ turn, stem @ turn if rng.random() < 0.85 else None)
     return LeafScan(leaf, size, completeness)
 
@@ -149,6 +152,15 @@ def _noise(normals: np.ndarray, view: np.ndarray, area: float, rng: np.random.Ge
     return 0.3 * noise + ranges * (normals if kind < 0.75 else view)
 
 
+def _blur(normals: np.ndarray, view: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the scatter of many frames, whose tails fill a map's voxels all around the blade, past its edge too."""
+    reach = step * rng.uniform(0.6, 1.6)
+    blur = unit(rng.normal(size=normals.shape)) * reach * rng.random((len(normals), 1)) ** 0.25
+    # A pixel that only grazes the blade still returns, so the blur is wider along the blade than through it.
+    blur -= rng.uniform(0, 0.7) * np.einsum("ij,ij->i", blur, normals)[:, None] * normals
+    return blur + rng.uniform(-1, 1, (len(normals), 1)) * reach * rng.uniform(0, 0.8) * view
+
+
 def _joint(
     points: np.ndarray, sheet: np.ndarray, size: np.ndarray, step: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -158,9 +170,9 @@ def _joint(
     base_seen = np.square(points - midrib[0]).sum(axis=1).min() < (0.04 * size[0] + 2 * step) ** 2
     if kind < 0.06:  # it lies against the stem, or part of it was taken for stem
         stem = midrib[int(rng.uniform(0, 0.35) * len(midrib))] + rng.normal(0, 0.3 * size[1], 3)
-    elif kind < (0.25 if base_seen else 0.6):  # the stalk is hidden too, or too thin to be seen
+    elif kind < (0.33 if base_seen else 0.6):  # the stalk is hidden too, or too thin to be seen
         backwards = unit(unit(midrib[0] - midrib[4]) + rng.normal(0, 0.35, 3))
-        stem = stem + backwards * size[0] * log_uniform(rng, 0.02, 0.6)
+        stem = stem + backwards * size[0] * log_uniform(rng, 0.02, 1.0)
     nearest = np.argsort(np.square(points - stem).sum(axis=1))
     attachment = points[nearest[: rng.integers(1, len(points) // 100 + 2)]].mean(axis=0)
     if rng.random() < 0.08:
@@ -168,14 +180,19 @@ def _joint(
     return attachment, stem + rng.normal(0, 0.6 * step, 3)
 
 
-def _stalk(sheet: np.ndarray, size: np.ndarray, blade_points: float, rng: np.random.Generator) -> np.ndarray:
+def _stalk(
+    sheet: np.ndarray, size: np.ndarray, blade_points: float, blur: float, rng: np.random.Generator
+) -> np.ndarray:
     """Return a piece of petiole or sheath that was taken for leaf, its far end last."""
     midrib = midrib_of(sheet)
     way = unit(unit(midrib[0] - midrib[2]) + rng.normal(0, 0.3, 3))
-    length, radius = size[0] * log_uniform(rng, 0.03, 0.2), size[1] * log_uniform(rng, 0.02, 0.12)
-    count = int(blade_points * 4 * radius * length / size[2]) + 1
+    length, radius = size[0] * log_uniform(rng, 0.05, 0.8), size[1] * log_uniform(rng, 0.015, 0.08) + blur
+    count = int(blade_points * rng.uniform(2, 5) * radius * length / size[2]) + 1
     around = unit(np.cross(way, rng.normal(size=(count, 3))))
-    return midrib[0] + np.sort(rng.random((count, 1)), axis=0) * length * way + radius * around
+    if rng.random() < 0.5:  # seen from one side
+        around *= np.sign(around @ rng.normal(size=3))[:, None]
+    along = np.sort(rng.random((count, 1)), axis=0)
+    return midrib[0] + length * along * (way + along * rng.normal(0, 0.12, 3)) + radius * around
 
 
 def _strays(points: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -191,9 +208,12 @@ def _strays(points: np.ndarray, size: np.ndarray, rng: np.random.Generator) -> n
     return centre + rng.uniform(-1, 1, (count, 2)) @ sides
 
 
-def _on_grid(points: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
-    """Keep one point in each voxel: their mean, as a map does, or any one, as thinning does."""
+def _on_grid(points: np.ndarray, step: float, averaged: bool, spaced: bool) -> np.ndarray:
+    """Keep one point in each voxel: their mean, as a map does, or any one, as thinning does. Then space them."""
     means, voxels = voxelise(points, step)
-    if rng.random() < 0.5:
+    if not averaged:
         means[voxels] = points
-    return means
+    if not spaced:
+        return means
+    distances, near = nearest(means, means, 3)
+    return means[~((distances < 0.7 * step) & (near < np.arange(len(means))[:, None])).any(axis=1)]

@@ -68,7 +68,8 @@ def extract_all(leaves: Iterable[LeafCloud], rng: np.random.Generator) -> list[R
 
 def extract(leaf: LeafCloud, rng: np.random.Generator) -> RealLeaf:
     """Read the three axes of an unlabelled leaf from the ribbon that fits it."""
-    sheet = fit_ribbon(leaf).placed_sheet
+    ribbon = fit_ribbon(leaf)
+    sheet, points = ribbon.placed_sheet, ribbon.origin + ribbon.scale * ribbon.points
     steps, arcs, _ = survey(sheet)
     stalk = int(np.argmax(arcs > 0.2 * arcs.max()))  # rows at the base that are too thin to be blade
     stalk = stalk if 3 <= stalk < len(sheet) / 2 and kind_of(arcs.max() / steps.sum()) == "broad" else 0
@@ -80,7 +81,7 @@ def extract(leaf: LeafCloud, rng: np.random.Generator) -> RealLeaf:
         lateral if lateral[-1, 1] > lateral[0, 1] else lateral[::-1],
         evenly(midrib_of(sheet)[: stalk + 1], PETIOLE) if stalk else np.empty((0, 3)),
     )
-    return RealLeaf((leaf.points[np.resize(rng.permutation(len(leaf.points)), POINTS)] - base) @ matrix, skeleton)
+    return RealLeaf((points[np.resize(rng.permutation(len(points)), POINTS)] - base) @ matrix, skeleton)
 
 
 def build(breadth: float, rng: np.random.Generator, petiole: bool = False) -> LeafSkeleton:
@@ -117,7 +118,8 @@ def surround(skeleton: LeafSkeleton, rng: np.random.Generator) -> tuple[np.ndarr
 
     axes = np.vstack([main, lateral])
     drawn = _gaussian(axes, POINTS - len(axes) - PETIOLE_POINTS * bool(len(skeleton.petiole)), breadth, rng)
-    along, across = (np.argsort(np.argsort(order)) / (len(drawn) - 1) for order in (drawn[:, 0], drawn[:, 1]))
+    x, y = (drawn - drawn.mean(axis=0)).T[:2]
+    along, across = (np.argsort(np.argsort(order)) / (len(drawn) - 1) for order in (x, y - x * (x @ y) / (x @ x)))
     along = 0.5 + 0.55 * (along - 0.5) + 0.45 * np.arcsin(2 * along - 1) / np.pi  # fewer where the blade narrows
     section = points_along(profile, across * arc_lengths(profile)[-1]) * np.sin(np.pi * along[:, None]).clip(0) ** 0.5
     swept = points_along(main, along) + np.einsum(
