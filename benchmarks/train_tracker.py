@@ -35,9 +35,9 @@ def main() -> None:
         [versions_of(rng, scan, SETTINGS, faulty=1, segmented=1) for scan in simulated_series(rng, species, visits=6)]
         for species in SPECIES * 14
     ]
-    examples = [example for series in real * 170 + simulated * 10 for example in episode(rng, series)]
+    examples = [example for series in real * 160 + simulated * 8 for example in episode(rng, series)]
     print(f"{len(examples):,} examples", flush=True)
-    weights = fit(rng, examples, 8, lambda stage, loss: print(f"round {stage + 1}: loss {loss:.3f}", flush=True))
+    weights = fit(rng, examples, 10, lambda stage, loss: print(f"round {stage + 1}: loss {loss:.3f}", flush=True))
     save_file(weights, arguments.out)
 
 

@@ -43,6 +43,9 @@ def gather_cues(tracks: Tracks, new: Organs, rotations: np.ndarray, fitted: np.n
     centre = central @ old.curves[:, 0] / central.sum()
     columns = [
         *_of_places(old.curves[i] - centre, here - centre, up, size),
+        *_of_sides(old.curves[i] - centre, here - centre, up, size),
+        *old.surroundings[:, i],
+        *(new.surroundings[:, a] - old.surroundings[:, i]),
         *_of_earlier_places(tracks.before.curves[i], here, size),
         *_of_neighbours(old, moves, plans, pairs, size),
         *_of_growth(tracks, new, weights, pairs),
@@ -81,8 +84,25 @@ def _of_places(old: np.ndarray, new: np.ndarray, up: np.ndarray, size: float) ->
     ]
 
 
+def _of_sides(old: np.ndarray, new: np.ndarray, up: np.ndarray, size: float) -> list[np.ndarray]:
+    """On which side of the crown two curves start, and whether they point outward, left or right, as leaflets do."""
+    curves = np.array([old, new])
+    level = curves[:, :, 0] - (curves[:, :, 0] * up).sum(axis=2, keepdims=True) * up
+    sides, ways = level / (_norm(level)[:, :, None] + 0.1 * size), unit(curves[:, :, 3] - curves[:, :, 0])
+    outward, left = (sides * ways).sum(axis=2), (np.cross(sides, ways) * up).sum(axis=2)
+    return [
+        (sides[0] * sides[1]).sum(axis=1),
+        _norm(sides[0] - sides[1]),
+        _norm(sides[0]),
+        outward[0],
+        outward[1] - outward[0],
+        left[0] * left[1],
+        np.abs(left[0] - left[1]),
+    ]
+
+
 def _of_earlier_places(before: np.ndarray, new: np.ndarray, size: float) -> list[np.ndarray]:
-    """The same in brief for the sighting before the last, in case the last was badly segmented."""
+    """Place and direction in brief for the sighting before the last, in case the last was badly segmented."""
     alike = (unit(before[:, 3] - before[:, 0]) * unit(new[:, 3] - new[:, 0])).sum(axis=1)
     return [*_soft_log(_norm(new[:, :3:2] - before[:, :3:2]) / size).T, _angle(alike)]
 

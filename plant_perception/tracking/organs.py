@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from plant_perception.geometry.polylines import evenly, unit
 from plant_perception.model import NEW, Plant, Sighting
@@ -58,6 +59,17 @@ class Organs:
                 np.linalg.norm(self.curves[:, -1] - self.curves[:, 0], axis=1) / (steps + 1e-9),
                 (lengths > lengths[:, None]).mean(axis=1),
             ]
+        )
+
+    @cached_property
+    def surroundings(self) -> np.ndarray:
+        """(3, N): how crowded each organ's base is, and whether its neighbours are longer and farther out than it."""
+        bases = self.curves[:, 0] / self.size
+        closeness = np.exp(-cdist(bases, bases) / 0.35) - np.eye(len(self))
+        keys = np.array([3 * self.sizes[:, 0], 8 * np.linalg.norm(bases - bases.mean(axis=0), axis=1)])
+        crowd = closeness.sum(axis=1)
+        return np.vstack(
+            [np.log1p(crowd), (closeness * np.tanh(keys[:, None] - keys[:, :, None])).sum(axis=2) / (crowd + 0.3)]
         )
 
     def turned(self, rotation: np.ndarray) -> "Organs":

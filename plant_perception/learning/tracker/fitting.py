@@ -1,6 +1,6 @@
 """Fits the leaf matcher's costs by maximum likelihood of the true matchings, which also calibrates its confidences."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -13,6 +13,7 @@ from plant_perception.tracking.leaves import ROUNDS, cues_of, next_belief, norma
 from plant_perception.tracking.transport import soft_plans
 
 WIDTHS = {"pairs": (48, 24), "poses": (12,)}
+MEMBERS = 3  # networks that are fitted apart, and whose scores are averaged
 BATCH = 48
 RATE, DECAY = 6e-3, 0.3
 NOISE = 0.22  # on each cue, in its standard deviations
@@ -26,8 +27,8 @@ def fit(
     for stage in range(ROUNDS):
         cues = [cues_of(example.tracks, example.organs, example.belief) for example in examples]
         truths = [example.truth[one.pairs[1:]] for example, one in zip(examples, cues, strict=True)]
-        for loss in _descend(rng, cues, truths, stage, epochs, weights):
-            on_epoch(stage, loss)
+        members = [_descend(rng, cues, truths, stage, epochs, on_epoch) for _ in range(MEMBERS)]
+        weights |= {name: np.concatenate([member[name] for member in members]) for name in members[0]}
         if stage + 1 < ROUNDS:
             examples = [
                 replace(
@@ -44,9 +45,8 @@ def _descend(
     truths: Sequence[np.ndarray],
     stage: int,
     epochs: int,
-    weights: dict[str, np.ndarray],
-) -> Iterator[float]:
-    """Yield each epoch's loss, and in the end add this round's networks to `weights`."""
+    on_epoch: Callable[[int, float], None],
+) -> dict[str, np.ndarray]:
     generator = torch.Generator().manual_seed(int(rng.integers(2**31)))
     rows = {"pairs": [one.of_pairs for one in cues], "poses": [one.of_poses for one in cues]}
     scales, parameters = {}, {}
@@ -83,11 +83,12 @@ def _descend(
             optimiser.step()
             schedule.step()
             total += sum(losses)
-        yield total / len(cues)
-    weights.update({name: tensor.detach().numpy() for name, tensor in parameters.items()})
+        on_epoch(stage, total / len(cues))
+    weights = {name: tensor.detach().numpy() for name, tensor in parameters.items()}
     for kind, (mean, deviation) in scales.items():  # fold the scaling into the first layer
         weights[f"{stage}.{kind}.0.weight"] /= deviation[:, None]
         weights[f"{stage}.{kind}.0.bias"] -= mean[None] @ weights[f"{stage}.{kind}.0.weight"]
+    return weights
 
 
 def _surprise(

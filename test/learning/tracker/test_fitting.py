@@ -17,7 +17,7 @@ def test_costs_learned_from_scratch_match_other_plants_and_repeat_exactly():
     )
     first, again = (fit(np.random.default_rng(1), known[:20], 1, lambda *_: None) for _ in range(2))
     assert all(np.array_equal(first[name], again[name]) for name in first)
-    weights = fit(rng, known, 15, lambda *_: None)
+    weights = fit(rng, known, 10, lambda *_: None)
     right = [
         decide(match(one.tracks, one.organs, True, weights).plan)[0]
         == np.where(one.truth.any(axis=0), one.truth.argmax(axis=0), UNMATCHED)
