@@ -1,0 +1,1 @@
+"""Architecture features, and scores of how real a structure looks."""
