@@ -8,6 +8,7 @@ import numpy as np
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.model import NOT_PLANT, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
+from plant_perception.realism.plausibility import judged
 from plant_perception.segmentation.scene import segment
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
@@ -30,7 +31,7 @@ def measure(stretch: Stretch, settings: Settings) -> Observation:
             warnings.append(f"left out the plant at x={plant.base[0]:.2f} y={plant.base[1]:.2f}: {error!r}")
             continue
         plant_numbers[members], organs[members] = len(shoots), plant.organs
-    plants, owned = _with_traits(shoots, settings), segmentation.owned
+    plants, owned = tuple(map(judged, _with_traits(shoots, settings))), segmentation.owned
     return Observation(plants, points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
 
 

@@ -71,7 +71,7 @@ class Network(nn.Module):
         pyramids, opinions = [build_pyramid(view.points, DEPTH) for view in views], list[Opinion]()
         sizes = np.array([len(view.points) for view in views], int)
         batches = (np.cumsum(sizes) - sizes) // BATCH_POINTS[device.type]
-        for batch in (np.flatnonzero(batches == number) for number in np.unique(batches)):
+        for batch in (np.flatnonzero(batches == number).tolist() for number in np.unique(batches)):
             context = torch.from_numpy(np.concatenate([views[i].context for i in batch])).to(device)
             with torch.inference_mode():
                 joint = self(context, moved(stack([pyramids[i] for i in batch]), device))

@@ -29,7 +29,9 @@ def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarr
     A plant gets a second, closer look if it has many leaves, or if its pot took up much of the first.
     """
     views = [plant_view(points) for points in plants]
-    organs = [_label(*job, *said) for *job, said in zip(plants, views, network.consult(views), strict=True)]
+    organs = [
+        _label(points, view, *said) for points, view, said in zip(plants, views, network.consult(views), strict=True)
+    ]
     again = {}
     for index, (points, view, found) in enumerate(zip(plants, views, organs, strict=True)):
         on_plant = np.bincount(view.voxels, found >= STEM) > 0
@@ -59,6 +61,6 @@ def _crumbs(organs: np.ndarray, chances: np.ndarray, neighbours: np.ndarray) -> 
     """Return the voxels of instances that are too small or too doubtful to be leaves."""
     sizes, around = np.maximum(np.bincount(organs), 1), organs[neighbours[:, :NEAR]]
     clinging = np.bincount(organs, ((around > STEM) & (around != organs[:, None])).any(axis=1)) / sizes
-    evidence = sizes * np.maximum(2 * np.bincount(organs, chances) / sizes - 1, 0) ** 2
+    evidence = sizes * np.maximum(2 * np.bincount(organs, chances) / sizes - 1, 0.3) ** 2
     needed = np.interp(clinging, (0, 0.5), LEAST_EVIDENCE) * min(len(organs) / PLANT_POINTS, 1) ** 0.5
     return (organs > STEM) & (evidence < needed)[organs]

@@ -12,7 +12,7 @@ from plant_perception.segmentation.grouping import absorb, renumbered
 from plant_perception.segmentation.network import OTHER, STEM_CLASS, Opinion
 
 FEWEST_VOXELS = 25  # of a plant
-SMALLEST_SHARE = (0.01, 0.2)  # of the typical plant's voxels, with a foot and without
+SMALLEST_SHARE = (0.01, 0.2, 0.5)  # of the typical plant's voxels: with a foot, without, and floating in the air
 FOOT = 6.0  # the length of a stem's foot
 UPRIGHT = 0.3  # how much height counts in that, since a stalk points straight at its base
 LEAST_SUPPORT = 3.0  # stem voxels that agree on a foot
@@ -75,8 +75,12 @@ class Ballot:
             return pieces
         sizes, bases, has_foot = np.bincount(pieces), self.bases(pieces) * FLAT, self.has_foot(pieces)
         sizes[0] = 0
-        shares = sizes / np.median(sizes[pieces[pieces > 0]])
-        large = np.flatnonzero((sizes >= FEWEST_VOXELS) & (shares >= np.where(has_foot, *SMALLEST_SHARE)))
+        sure = (pieces > 0) & (has_foot[pieces] | ~has_foot[1:].any())
+        shares = sizes / np.median(sizes[pieces[sure]])
+        is_low = np.bincount(pieces, np.abs(self.ways[:, 2]) < 2 * FOOT) > 0
+        large = np.flatnonzero(
+            (sizes >= FEWEST_VOXELS) & (shares >= np.select([has_foot, is_low], SMALLEST_SHARE[:2], SMALLEST_SHARE[2]))
+        )
         if not len(large):
             return np.zeros_like(pieces)
         reach = self.radius * np.interp(shares * np.where(has_foot, 1, 0.25), (0, 0.4), CLOSEST)

@@ -9,6 +9,7 @@ from plant_perception.geometry.voxels import resample, voxelise
 from plant_perception.segmentation.ground import Ground
 
 PLANT_POINTS = 2500
+SPARSEST = 2.0  # voxels between points; coarser voxels would shrink a sparsely seen seedling to the size of a weed
 CANOPY_VOXELS = 60  # from the ground to the top of the crop
 
 
@@ -36,7 +37,9 @@ def plant_view(points: np.ndarray, count: int = PLANT_POINTS) -> View:
     return View(means, context.astype(np.float32), voxels, centre + middle, size)
 
 
-def scene_view(points: np.ndarray, ground: Ground, canopy_voxels: float = CANOPY_VOXELS) -> View:
+def scene_view(
+    points: np.ndarray, ground: Ground, canopy_voxels: float = CANOPY_VOXELS, sparsest: float = SPARSEST
+) -> View:
     """View the points that stand on the ground; the context is their height and the ground's clearance."""
     standing = ground.standing
     points, heights = points[standing], ground.heights[standing]
@@ -45,8 +48,8 @@ def scene_view(points: np.ndarray, ground: Ground, canopy_voxels: float = CANOPY
     centre = points.mean(axis=0)
     local = (points - centre).astype(np.float32)
     means, voxels = voxelise(local, size)
-    if (gap := spacing(means)) > 1.15 * size:
-        size = gap
+    if (gap := spacing(means)) > 1.15 * sparsest * size:
+        size = gap / sparsest
         means, voxels = voxelise(local, size)
     levels = np.bincount(voxels, heights) / np.bincount(voxels) / size
     clearance = -1 if ground.clearance is None else min(ground.clearance / size, 6) / 3

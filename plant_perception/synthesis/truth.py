@@ -30,8 +30,10 @@ def time_at(age: float) -> datetime:
 
 def write_labelled(path: Path, scan: Surfels) -> None:
     """Write a PLY with the fields `plant_id` and `organ`."""
-    columns = [*scan.points.T.astype("f4"), scan.plants.astype("i4"), scan.organs.astype("i4")]
-    vertices = np.rec.fromarrays(columns, names="x,y,z,plant_id,organ")
+    columns = [*scan.points.T, scan.plants, scan.organs]
+    vertices = np.rec.fromarrays(
+        columns, dtype=[*((axis, "f4") for axis in "xyz"), ("plant_id", "i4"), ("organ", "i4")]
+    )
     with replacing(path) as scratch:
         PlyData([PlyElement.describe(vertices, "vertex")]).write(scratch)
 

@@ -130,3 +130,9 @@ def test_a_missing_model_is_named(tmp_path):
 def test_the_published_maize_field_has_about_forty_plants(shared):
     points = np.loadtxt(shared / "scans/as_published/maize_field.txt")[:, :3]
     assert 36 <= len(measure(Stretch(Cloud(points)), Settings()).plants) <= 44
+
+
+def test_sparsely_seen_seedlings_are_not_taken_for_weeds():
+    row = Row("tomato", plants=6, gap=0.25, seed=24, width=0.6, weeds=10)
+    scan = viewed(np.random.default_rng(0), row.scene(12), ABOVE, 0.003, 0.0007)
+    assert agreement(scan.plants, measure(Stretch(Cloud(scan.points)), Settings()).plant_numbers) > 0.9

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from plant_perception.geometry.groups import group_means
 from plant_perception.learning.segmenter.nursery import Nursery
 from plant_perception.model import NOT_PLANT, STEM
 from plant_perception.segmentation.ground import find_ground
@@ -45,7 +46,7 @@ def plant_example(rng: np.random.Generator, nursery: Nursery) -> Example:
         if manner < 0.5:
             scan = thickened(rng, scan, _between(rng, 0.005, 0.025))
         if manner < 0.75:
-            scan = noisy(rng, holed(rng, scan, rng.integers(6), 0.07), _between(rng, 0.0005, 0.007))
+            scan = noisy(rng, holed(rng, scan, int(rng.integers(6)), 0.07), _between(rng, 0.0005, 0.007))
         if rng.random() < 0.25:
             scan = scan[rng.random(len(scan)) < _between(rng, 0.07, 0.7)]
     tilt = rng.normal(0, 1.2 if rng.random() < 0.1 else 0.1, 3)
@@ -57,8 +58,7 @@ def plant_example(rng: np.random.Generator, nursery: Nursery) -> Example:
     view = plant_view(scan.points, int(_between(rng, 2000, 4200) * np.clip(leaves / 10, 1, 2)))
     organs = scan.organs[_members(view, scan.points)]
     instances = np.unique(np.append(np.maximum(organs, 0), 0), return_inverse=True)[1][:-1]
-    centres = np.column_stack([np.bincount(instances, axis) for axis in view.points.T])
-    centres /= np.maximum(np.bincount(instances), 1)[:, None]
+    centres = group_means(view.points, instances)
     return Example(view.points, view.context, np.sign(organs) + 1, instances, centres[instances].astype(np.float32))
 
 
@@ -75,7 +75,7 @@ def scene_example(rng: np.random.Generator, nursery: Nursery) -> Example:
         cell = max(footprint, np.sqrt(np.ptp(corners, axis=0).prod() / 25_000))
         soil = Soil.tilled(rng, corners, cell, rng.uniform(0.8, 2.5), _between(rng, 0.002, 0.03))
         places = np.array([soil.under(place) for place in places])
-        weeds = rng.uniform(*corners, (rng.integers(12) * (rng.random() < 0.5), 2))
+        weeds = rng.uniform(corners[0], corners[1], (int(rng.integers(12)) * (rng.random() < 0.5), 2))
         scenery = [soil.surfels(), *(weed(rng, rng.uniform(0.03, 0.13)).placed(soil.under(place)) for place in weeds)]
         plants = plants if rng.random() > 0.04 else []
     elif setting < 0.8:
@@ -93,7 +93,7 @@ def scene_example(rng: np.random.Generator, nursery: Nursery) -> Example:
     if len(scan) < 100 or (ground := find_ground(scan.points)).standing.sum() < 40:
         return scene_example(rng, nursery)
 
-    view = scene_view(scan.points, ground, CANOPY_VOXELS * _between(rng, 0.65, 1.35))
+    view = scene_view(scan.points, ground, CANOPY_VOXELS * _between(rng, 0.65, 1.35), sparsest=1)
     scan = scan[ground.standing]
     scan = scan[_members(view, scan.points)]
     # The end of a stretch cuts through plants, which must still vote for their own stem bases.
@@ -104,7 +104,7 @@ def scene_example(rng: np.random.Generator, nursery: Nursery) -> Example:
 
 def _planting(rng: np.random.Generator, nursery: Nursery) -> tuple[list[Surfels], np.ndarray]:
     """Return plants and their places: one alone, or rows of a crop, or of a mixture."""
-    rows, columns = (1, 1) if rng.random() < 0.16 else (1, rng.integers(2, 8)) if rng.random() < 0.8 else (2, 3)
+    rows, columns = (1, 1) if rng.random() < 0.16 else (1, int(rng.integers(2, 8))) if rng.random() < 0.8 else (2, 3)
     mixed, kind, unevenness = rng.random() < 0.5, nursery.choose(rng), rng.uniform(0.1, 0.65)
     plants = []
     for _ in range(rows * columns):
