@@ -16,7 +16,7 @@ SMALLEST_SHARE = (0.01, 0.2, 0.5)  # of the typical plant's voxels: with a foot,
 FOOT = 6.0  # the length of a stem's foot
 UPRIGHT = 0.3  # how much height counts in that, since a stalk points straight at its base
 LEAST_SUPPORT = 3.0  # stem voxels that agree on a foot
-CLOSEST = (0.6, 0.25)  # radii within which a stronger plant's base is that of a tiny piece too, and of a full-grown one
+CLOSEST = (0.6, 0.3)  # radii within which a stronger plant's base is that of a tiny piece too, and of a full-grown one
 FLAT = np.array([1, 1, 0], np.float32)
 
 
