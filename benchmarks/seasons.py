@@ -118,6 +118,8 @@ def node_verdicts(
 
 def calibration(confidences: np.ndarray, right: np.ndarray) -> str:
     """Fit the slope and offset on log odds that would make confidences right; 1 and 0 if they are so already."""
+    if right.all():
+        return "all right"
     odds = logit(confidences.clip(1e-3, 1 - 1e-3))
     slope, offset = minimize(lambda p: np.logaddexp(0, (1 - 2 * right) * (p[0] * odds + p[1])).mean(), [1, 0]).x
     return f"{slope:5.2f} {offset:5.2f}"

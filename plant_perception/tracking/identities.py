@@ -38,6 +38,12 @@ def link_organs(
         recent, leafy = sightings, True
         leaves, rotation = _link_leaves(sightings, plant, time, settings)
 
+    if (
+        leafy
+        and len(plant.forks) == len(recent[0].plant.forks)
+        and {link.id for link in leaves} == _leaf_ids(recent[:1])
+    ):
+        recent = recent[:1]  # nothing came or went, so the nearest sighting holds every branch
     tracks = _tracks(recent, time, "branches", settings)
     if len(tracks.ids) and branches:
         if leafy:
