@@ -50,8 +50,8 @@ def _estimate(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Estimat
 def _blade(leaf: LeafCloud, estimate: Estimate | None) -> Blade:
     sparse = len(leaf.points) < SPARSE
     if estimate is None or not (np.isfinite(estimate.size).all() and estimate.size.min() > 0):
-        farthest = np.square(leaf.points - leaf.attachment).sum(axis=1).argmax() if len(leaf.points) else None
-        ends = np.array([leaf.attachment, leaf.attachment if farthest is None else leaf.points[farthest]], np.float32)
+        points = np.vstack([leaf.attachment, leaf.points[np.isfinite(leaf.points).all(axis=1)]]).astype(np.float32)
+        ends = points[[0, np.square(points - points[0]).sum(axis=1).argmax()]]
         return Blade(ends, None, None, None, None, None, None, None, ("sparse" if sparse else "unfamiliar",))
     hidden = estimate.completeness is not None and estimate.completeness < HIDDEN
     flags = {"sparse": sparse, "hidden": hidden, "unfamiliar": estimate.unfamiliar}

@@ -15,7 +15,7 @@ SUMMARY = SLICE_FEATURES + LEAF_FEATURES
 
 class Correction(NamedTuple):
     log_factors: Tensor  # (B, 3) on the ribbon's length, width and area
-    log_bounds: Tensor  # (B, 3) relative errors that hold 95% of the time, which is two standard deviations
+    log_bounds: Tensor  # (B, 3) two standard deviations, relative
     completeness: Tensor  # (B,)
 
 

@@ -16,6 +16,7 @@ RATIOS = 13
 PROBES, AROUND = 48, 14  # places where the texture is looked at, and points at each
 SLICE_FEATURES, LEAF_FEATURES = LANES + 21, RATIOS + 9 + 2 * len(END_RANKS)
 LIMIT = 8.0
+THICKEST = 0.08  # of its length, the mean distance of a blade's points from its surface
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Descriptor:
     size: np.ndarray  # (3,) the ribbon's own length, width and area, in metres
     slices: np.ndarray  # (SLICES, SLICE_FEATURES) float32, from base to tip
     overall: np.ndarray  # (LEAF_FEATURES,) float32
+    is_lump: bool  # as a bud or a fruit is
 
 
 def describe(ribbon: Ribbon) -> Descriptor:
@@ -58,8 +60,9 @@ def describe(ribbon: Ribbon) -> Descriptor:
         joints[6:] = 1, np.arcsinh(gap / np.sqrt(area / count))
     ends = 5 * np.sqrt(np.abs(np.concatenate([along[ranks], 1 - along[-1 - ranks]])))  # how thinly the ends run out
     overall = np.concatenate([np.log(np.maximum(ratios, 1e-9)), joints, [5 * ribbon.stray_share**0.5], ends])
+    is_lump = bool(roughness > THICKEST * length)
     size = np.array([length, width, area * ribbon.scale]) * ribbon.scale
-    return Descriptor(size, slices.clip(-LIMIT, LIMIT), overall.astype(np.float32).clip(-LIMIT, LIMIT))
+    return Descriptor(size, slices.clip(-LIMIT, LIMIT), overall.astype(np.float32).clip(-LIMIT, LIMIT), is_lump)
 
 
 def _texture(points: np.ndarray) -> tuple[float, float, float]:

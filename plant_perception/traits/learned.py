@@ -45,4 +45,5 @@ def _correct(
     log_factors, log_bounds, completeness, strangeness = (column.cpu().numpy() for column in found)
     sizes = np.array([one.size for one in described]) * np.exp(log_factors)
     deviations = sizes * np.exp(log_bounds) / 2
-    return list(map(Estimate, midribs, sizes, deviations, completeness.clip(0, 1).tolist(), (strangeness > 1).tolist()))
+    unfamiliar = [one.is_lump or bool(strange > 1) for one, strange in zip(described, strangeness, strict=True)]
+    return list(map(Estimate, midribs, sizes, deviations, completeness.clip(0, 1).tolist(), unfamiliar))

@@ -13,7 +13,7 @@ from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.descriptors import describe, reflections
 from plant_perception.traits.ribbon import fit_ribbon
 
-COVERAGE = 0.954  # of two standard deviations
+COVERAGE = 0.925  # of the simulated scans by two standard deviations; on cleaner scans they then hold 95% or more
 EPOCHS = 30
 MOST_APART = 8000  # examples that are not trained on, but set the width of the bounds
 FEWEST_TO_CALIBRATE = 10_000  # examples; fewer say too little of what is rare
@@ -63,9 +63,7 @@ def train_corrector(
         # Weighting by confidence keeps hopeless scans from drowning out the last percent of the good ones.
         size_loss = (misses.abs() * (-0.6 * found.log_bounds.detach().clamp(-4.5, 0)).exp()).mean()
         excess = (misses.detach().expm1().abs() + 1e-4).log() - found.log_bounds
-        # Some hidden leaves look whole, so one share for all would hold more of the whole ones than it says.
-        shares = torch.where(completeness[:, None] < 1, COVERAGE, COVERAGE - 0.04)
-        bound_loss = torch.maximum(shares * excess, (shares - 1) * excess).mean()
+        bound_loss = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess).mean()
         return size_loss + bound_loss + (found.completeness - completeness).abs().mean()
 
     steps = optimise(corrector.to(device), loss, budget, rate, EPOCHS * len(examples.slices) / batch)

@@ -17,7 +17,7 @@ from plant_perception.learning.leaves.tuning import error_of, save_tuning, tune
 from plant_perception.synthesis.leaves.generated import generate
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
-from plant_perception.synthesis.leaves.scanning import LeafScan, scan
+from plant_perception.synthesis.leaves.scanning import LeafScan, clean_scan, scan
 from plant_perception.synthesis.leaves.skeletons import (
     KINDS,
     RealLeaf,
@@ -101,8 +101,8 @@ class Refit:
 
     def _scans(self, count: int, seed: int) -> list[LeafScan]:
         """The classical estimators measure only what is seen, so they are judged on whole leaves."""
-        rng, hidden = np.random.default_rng(seed), None if self.estimator == "learned" else False
-        return [scan(sheet, rng, hidden) for sheet in self._sheets(count, rng)]
+        rng, scanner = np.random.default_rng(seed), scan if self.estimator == "learned" else clean_scan
+        return [scanner(sheet, rng) for sheet in self._sheets(count, rng)]
 
     def _sheets(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         breadths = [self.real[index].skeleton.breadth for index in rng.integers(len(self.real), size=count)]

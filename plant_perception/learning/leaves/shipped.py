@@ -20,7 +20,7 @@ from plant_perception.learning.leaves.tuning import save_tuning, tune
 from plant_perception.synthesis.leaves.generated import generate
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
-from plant_perception.synthesis.leaves.scanning import scan
+from plant_perception.synthesis.leaves.scanning import clean_scan, scan
 from plant_perception.synthesis.leaves.skeletons import RealLeaf, build, extract_all, kind_of
 from plant_perception.traits.classical import METHODS, defaults_of
 from plant_perception.traits.corrector import Corrector
@@ -32,7 +32,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 @app.command()
-def encoder(leaves: Path, out: Path, name: str = "encoder", seconds: float = 10, seed: int = 0) -> None:
+def encoder(leaves: Path, out: Path, name: str = "encoder", seconds: float = 30, seed: int = 0) -> None:
     """Train a leaf encoder."""
     torch.manual_seed(seed)
     real, network = _read(leaves, seed), LeafEncoder()
@@ -53,7 +53,7 @@ def generator(leaves: Path, out: Path, kind: str, seconds: float = 120, distribu
 
 @app.command()
 def corrector(
-    leaves: Path, out: Path, scans: int = 1_000_000, generated: int = 4000, seconds: float = 90, workers: int = 16
+    leaves: Path, out: Path, scans: int = 200_000, generated: int = 2000, seconds: float = 600, workers: int = 2
 ) -> None:
     """Train the corrector on procedural leaves, and for a fifth of the scans on those of the generators in OUT."""
     torch.manual_seed(0)
@@ -73,10 +73,10 @@ def corrector(
 
 
 @app.command()
-def classical(leaves: Path, out: Path, scans: int = 120, trials: int = 40) -> None:
+def classical(leaves: Path, out: Path, scans: int = 60, trials: int = 24) -> None:
     """Tune the three classical estimators on whole leaves from the generators in OUT."""
     rng = np.random.default_rng(0)
-    scanned = [scan(sheet, rng, hidden=False) for sheet in _generated(leaves, out, scans, rng)]
+    scanned = [clean_scan(sheet, rng) for sheet in _generated(leaves, out, scans, rng)]
     for method in METHODS:
         save_tuning(tune(method, defaults_of(method), scanned, range(trials)), out, method)
 

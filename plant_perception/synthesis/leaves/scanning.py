@@ -28,7 +28,7 @@ def scan(sheet: np.ndarray, rng: np.random.Generator, hidden: bool | None = None
     count = int(log_uniform(rng, *((20, 300) if rng.random() < 0.22 else (200, 3500))))
     gridded, view = rng.random() < 0.55, unit(rng.normal(size=3))
     fused = gridded and rng.random() < 0.35
-    count, repeats = (count // 2 + 20, 10) if fused else (count, 3 if gridded else 1)
+    count, repeats = (count // 3 + 20, 16) if fused else (count, 3 if gridded else 1)
     points, normals, places = scatter(sheet, count * repeats, rng)
 
     seen = np.ones(len(points), bool)
@@ -64,6 +64,13 @@ def scan(sheet: np.ndarray, rng: np.random.Generator, hidden: bool | None = None
         points = _on_grid(points, 1.15 * step, fused or rng.random() < 0.3, spaced=rng.random() < 0.65)
     leaf = LeafCloud(points.astype(np.float32), attachment @ turn, stem @ turn if rng.random() < 0.85 else None)
     return LeafScan(leaf, size, completeness)
+
+
+def clean_scan(sheet: np.ndarray, rng: np.random.Generator) -> LeafScan:
+    """Scan a whole blade with a little noise and nothing else, which is what the classical estimators are for."""
+    size, (points, normals, _) = size_of(sheet), scatter(sheet, int(log_uniform(rng, 300, 3000)), rng)
+    points = points + _noise(normals, normals[0], size[2] / 8, rng)
+    return LeafScan(LeafCloud(points.astype(np.float32), midrib_of(sheet)[0]), size, 1.0)
 
 
 def _unhidden(points: np.ndarray, normals: np.ndarray, places: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -154,10 +161,10 @@ def _noise(normals: np.ndarray, view: np.ndarray, area: float, rng: np.random.Ge
 
 def _blur(normals: np.ndarray, view: np.ndarray, step: float, rng: np.random.Generator) -> np.ndarray:
     """Return the scatter of many frames, whose tails fill a map's voxels all around the blade, past its edge too."""
-    reach = step * rng.uniform(0.6, 1.6)
+    reach = step * rng.uniform(0.7, 2.0)
     blur = unit(rng.normal(size=normals.shape)) * reach * rng.random((len(normals), 1)) ** 0.25
     # A pixel that only grazes the blade still returns, so the blur is wider along the blade than through it.
-    blur -= rng.uniform(0, 0.7) * np.einsum("ij,ij->i", blur, normals)[:, None] * normals
+    blur -= rng.uniform(0, 0.6) * np.einsum("ij,ij->i", blur, normals)[:, None] * normals
     return blur + rng.uniform(-1, 1, (len(normals), 1)) * reach * rng.uniform(0, 0.8) * view
 
 

@@ -71,7 +71,7 @@ def extract(leaf: LeafCloud, rng: np.random.Generator) -> RealLeaf:
     ribbon = fit_ribbon(leaf)
     sheet, points = ribbon.placed_sheet, ribbon.origin + ribbon.scale * ribbon.points
     steps, arcs, _ = survey(sheet)
-    stalk = int(np.argmax(arcs > 0.2 * arcs.max()))  # rows at the base that are too thin to be blade
+    stalk = int(np.argmax(arcs > 0.2 * arcs.max())) - 1  # the last row at the base that is too thin to be blade
     stalk = stalk if 3 <= stalk < len(sheet) / 2 and kind_of(arcs.max() / steps.sum()) == "broad" else 0
     base, matrix = pose_of(sheet[stalk:])
     sheet = (sheet - base) @ matrix
