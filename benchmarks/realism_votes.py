@@ -18,10 +18,8 @@ TREES, VOTERS = 200, 150
 
 def show(title: str, validation: Validation) -> None:
     print(f"{title} (CPU so far {time.process_time():.0f} s)")
-    for name, agreement in validation.items():
-        print(
-            f"  {name:9} Pearson {agreement.pearson:6.3f}  Spearman {agreement.spearman:6.3f}  RMSE {agreement.rmse:.2f}"
-        )
+    for name, fit in validation.items():
+        print(f"  {name:9} Pearson {fit.pearson:6.3f}  Spearman {fit.spearman:6.3f}  RMSE {fit.rmse:.2f}")
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from plant_perception.cli import (
     evaluate,
     export,
     process,
+    realism,
     report,
     simulate,
     simulate_leaves,
@@ -36,6 +37,7 @@ for verb in (demo.demo, process.process, report.report, export.export, evaluate.
     app.command()(verb)
 simulate.app.command()(simulate_leaves.leaves)
 app.add_typer(correct.app, name="correct")
+app.add_typer(realism.app, name="realism")
 app.add_typer(simulate.app, name="simulate")
 app.add_typer(train.app, name="train")
 

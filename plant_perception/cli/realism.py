@@ -153,9 +153,11 @@ def train(
     from plant_perception.realism.feature_network import FeatureNetwork, train_feature_network
     from plant_perception.realism.features import features_of
     from plant_perception.realism.image_network import ImageNetwork, Recipe, album_of, train_image_network
-    from plant_perception.realism.models import save_network
+    from plant_perception.realism.models import load_network, save_network
     from plant_perception.realism.validation import cross_validate
 
+    if out.exists():
+        load_network(out)  # only a model may be written over
     hardware, recipe = choose_device(load_settings(device=device.lower()).device), Recipe(pixels, steps, seed=seed)
     plants, votes = _votes(folder, files)
     table, jod = np.array([*map(features_of, plants)]), voting.scale(votes, resamples=0).jod

@@ -29,7 +29,8 @@ class Specimen:
 
 
 def dissect(plant: PlantCloud, skeleton: Skeleton) -> Specimen:
-    limbs, joints = np.full(len(skeleton.nodes), -1), []
+    limbs = np.full(len(skeleton.nodes), -1)
+    joints: list[np.ndarray] = []
     for axis in split_axes(skeleton)[1:]:
         joint = skeleton.parents[axis.nodes[0]]
         limbs[axis.nodes] = limbs[joint] if axis.parent else len(joints)

@@ -22,5 +22,7 @@ def load_network(path: Path) -> FeatureNetwork | ImageNetwork:
         network = ImageNetwork(len(state["trunk.0.0.weight"])) if "camera" in state else FeatureNetwork()
         network.load_state_dict(state)
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise InputError(f"{path}: this is no realism model. Name a file that `realism train` wrote.") from error
+        raise InputError(
+            f"{path}: this is no realism model. Name a file that `realism train` wrote, or a new one to train."
+        ) from error
     return network

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.special import ndtr
+from scipy.stats import zscore
 
 from plant_perception.geometry.polylines import unit
 from plant_perception.model import STEM, Skeleton
@@ -14,34 +15,34 @@ STEPS = 4  # nodes in a chain
 
 
 def random_tree(rng: np.random.Generator) -> Skeleton:
-    """Grow a tree whose spread, girth, depth, droop and crookedness are drawn apart from each other."""
+    """Grow a tree whose size, spread, girth, depth, droop, curl and crookedness are drawn apart from each other."""
     spread, girth, shrink = rng.uniform(0.25, 1.1), rng.uniform(0.05, 0.2), rng.uniform(0.65, 0.85)
     depth, droop, crooked = rng.integers(3, 5), rng.uniform(-0.1, 0.05), rng.uniform(0, 0.12)
-    dominance, whorls = rng.uniform(0.1, 1), rng.uniform(0, 0.8)
+    dominance, whorls, curl = rng.uniform(0.1, 1), rng.uniform(0, 0.8), rng.uniform(-0.15, 0.3)
     nodes, parents, radii = [np.zeros(3)], [-1], [girth]
 
-    def grow(node: int, heading: np.ndarray, length: float, radius: float, order: int) -> None:
+    def grow(node: int, heading: np.ndarray, bend: np.ndarray, length: float, radius: float, order: int) -> None:
         for _ in range(STEPS):
             nodes.append(nodes[node] + heading * length / STEPS)
             parents.append(node)
             radii.append(radius)
-            node, heading = len(nodes) - 1, unit(heading + crooked * rng.normal(size=3) - [0, 0, droop])
+            node, heading = len(nodes) - 1, unit(heading + bend + crooked * rng.normal(size=3) - [0, 0, droop])
         count = 2 + rng.binomial(2, whorls) if order < depth else 0
         side = unit(np.cross(heading, rng.normal(size=3)))
         for child in range(count):
             around, angle = 2 * np.pi * child / count, spread * rng.uniform(0.7, 1.3) * (1 if child else dominance)
             outward = np.cos(around) * side + np.sin(around) * np.cross(heading, side)
             way = np.cos(angle) * heading + np.sin(angle) * outward
-            grow(node, way, length * shrink * rng.uniform(0.7, 1.2), radius / count**0.4, order + 1)
+            grow(node, way, curl * outward, length * shrink * rng.uniform(0.7, 1.2), radius / count**0.4, order + 1)
 
-    grow(0, np.array([0.0, 0, 1]), rng.uniform(1.2, 1.8), girth, 0)
+    grow(0, np.array([0.0, 0, 1]), np.zeros(3), rng.uniform(0.8, 2.2), girth, 0)
     return Skeleton(np.array(nodes, np.float32), np.array(parents), np.array(radii), np.full(len(nodes), STEM))
 
 
 def planted_scores(features: np.ndarray) -> np.ndarray:
     """Return JOD scores that rise with the sibling angle and with the logarithm of the segments' volume."""
     angles, volumes = (features[:, feature_names().index(name)] for name in RULE)
-    return sum((values - values.mean()) / values.std() for values in (angles, np.log(volumes)))
+    return zscore(angles) + zscore(np.log(volumes))
 
 
 def simulated_votes(rng: np.random.Generator, scores: np.ndarray, voters: int, pairs: int = 100) -> Votes:

@@ -15,7 +15,7 @@ FALSE_ALARMS = 0.02  # the share of sound real plants that may be flagged
 FOLDS = 3
 
 
-def fit(features: np.ndarray, kinds: np.ndarray, steps: int = 3000, seed: int = 0) -> Weights:
+def fit(features: np.ndarray, kinds: np.ndarray, steps: int = 1500, seed: int = 0) -> Weights:
     """Learn each example's place in KINDS."""
     torch.manual_seed(seed)
     scaling = fit_scaling(features)
@@ -39,7 +39,7 @@ def fit(features: np.ndarray, kinds: np.ndarray, steps: int = 3000, seed: int = 
     return halved | {"scaling": scaling, "offset": np.zeros(1, np.float32)}
 
 
-def held_out_odds(features: np.ndarray, kinds: np.ndarray, plants: np.ndarray, steps: int = 3000) -> np.ndarray:
+def held_out_odds(features: np.ndarray, kinds: np.ndarray, plants: np.ndarray, steps: int = 1500) -> np.ndarray:
     """Return each example's odds under a model that saw nothing of its plant."""
     folds, odds = np.unique(plants, return_inverse=True)[1] % FOLDS, np.empty(len(kinds))
     for unseen in (folds == fold for fold in range(FOLDS)):

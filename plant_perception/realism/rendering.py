@@ -15,6 +15,7 @@ SAMPLES = 3  # across a pixel
 LIGHT = np.array([-0.5, -(0.5**0.5), 0.5])  # 45 degrees off the line of sight, which is +Y
 SKY, AMBIENT, DIRECT, FOG = 0.95, 0.08, 0.4, 0.35
 MARGIN = 0.08  # of the picture, on each side
+RIBS = 300  # to the picture's side, of which blades are drawn
 THINNEST = 0.6  # samples; a thinner twig would break into dots
 JITTER = np.array([0.2, 0.05, 0.05, 0.03])  # standard deviations of yaw, pitch and roll in radians, and of zoom
 
@@ -32,28 +33,40 @@ def common_extent(skeletons: Sequence[Skeleton]) -> float:
 
 def render(skeleton: Skeleton, pixels: int, extent: float = 0.0, rng: np.random.Generator | None = None) -> np.ndarray:
     """Return (VIEWS, pixels, pixels) bytes that show at least `extent` metres. With `rng`, the camera is unsteady."""
-    side, nodes = pixels * SAMPLES, (skeleton.nodes - skeleton.nodes[0]).astype(float)
-    nodes[:, 2] -= nodes[:, 2].min()
-    parents, radii = np.maximum(skeleton.parents, 0), da_vinci_radii(skeleton)
-    radii = np.column_stack([base_radii(skeleton, radii), radii])
-    along, is_blade = unit(nodes - nodes[parents]), skeleton.organs != STEM
-    across = unit(np.cross(along, [0, 1e-6, 1]))  # a blade is a ribbon that lies level from margin to margin
+    side, extent = pixels * SAMPLES, max(extent, extent_of(skeleton))
+    ends, radii, normals = _strokes(skeleton, extent / RIBS)
     pictures = np.full((VIEWS, side, side), SKY)
     for view, picture in enumerate(pictures):
         yaw, pitch, roll, zoom = JITTER * rng.normal(size=4) if rng else np.zeros(4)
         turn = Rotation.from_euler("zxy", [2 * np.pi * view / VIEWS + yaw, pitch, roll]).as_matrix().T
-        scale = side * (1 - 2 * MARGIN) * (1 + zoom) / max(extent, extent_of(skeleton))
-        seen, normals = scale * nodes @ turn + [side / 2, 0, side * MARGIN], np.cross(along, across) @ turn
-        facing = np.abs(normals[:, 1]) / np.maximum(np.linalg.norm((along @ turn)[:, ::2], axis=1), 1e-9)
-        widths = np.maximum(scale * radii * np.where(is_blade, facing, 1)[:, None], THINNEST)
-        _draw(picture, seen[parents], seen, widths, np.where(is_blade, np.abs(normals @ LIGHT), -1.0))
+        scale = side * (1 - 2 * MARGIN) * (1 + zoom) / extent
+        tails, heads = scale * ends @ turn + [side / 2, 0, side * MARGIN]
+        flat = np.where(normals.any(axis=1), np.abs(normals @ turn @ LIGHT), -1.0)
+        _draw(picture, tails, heads, np.maximum(scale * radii, THINNEST), flat)
     shrunk = pictures.reshape(VIEWS, pixels, SAMPLES, pixels, SAMPLES).mean(axis=(2, 4))
     return np.round(255 * shrunk[:, ::-1]).astype(np.uint8)
 
 
+def _strokes(skeleton: Skeleton, spacing: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return (2, N, 3) ends, (N, 2) radii and (N, 3) normals: tubes, which have none, and level ribs across blades."""
+    nodes, parents = (skeleton.nodes - skeleton.nodes[0]).astype(float), np.maximum(skeleton.parents, 0)
+    nodes[:, 2] -= nodes[:, 2].min()
+    far = da_vinci_radii(skeleton)
+    near, steps, is_stem = base_radii(skeleton, far), nodes - nodes[parents], skeleton.organs == STEM
+    counts = np.ceil(np.linalg.norm(steps, axis=1) / spacing).astype(int) * ~is_stem
+    edges = np.repeat(np.arange(len(nodes)), counts)
+    back = (np.cumsum(counts)[edges] - np.arange(len(edges)) - 0.5) / counts[edges]
+    middles, along = nodes[edges] - back[:, None] * steps[edges], unit(steps[edges])
+    across = unit(np.cross(along, [0, 1e-6, 1]))
+    ribs = across * (far[edges] + back * (near - far)[edges])[:, None]
+    ends = np.hstack([[nodes[parents[is_stem]], nodes[is_stem]], [middles - ribs, middles + ribs]])
+    radii = np.vstack([np.column_stack([near, far])[is_stem], np.full((len(edges), 2), spacing)])
+    return ends, radii, np.vstack([np.zeros((is_stem.sum(), 3)), np.cross(along, across)])
+
+
 @njit(cache=True, nogil=True)
 def _draw(picture: np.ndarray, tails: np.ndarray, heads: np.ndarray, radii: np.ndarray, flat: np.ndarray) -> None:
-    """Draw each edge as a tapered tube, or as a ribbon where `flat` gives its lighting. Rows count upwards."""
+    """Draw each stroke as a tapered tube, or as a flat strip where `flat` gives its lighting. Rows count upwards."""
     side = len(picture)
     depths = np.full((side, side), np.inf)
     for edge in range(len(tails)):

@@ -21,7 +21,7 @@ Named = Iterator[tuple[str, Skeleton]]
 
 def read_skeletons(inputs: Sequence[str | Path], settings: Settings) -> dict[str, Skeleton]:
     """Return each plant's skeleton by a name that says where it is from."""
-    skeletons = {}
+    skeletons: dict[str, Skeleton] = {}
     for source in map(str, inputs):
         if not (
             found := dict(_simulated(source) if source.startswith("simulated:") else _read(Path(source), settings))
@@ -69,13 +69,13 @@ def _of_cloud(path: Path, settings: Settings) -> Named:
 
 
 def _simulated(source: str) -> Named:
-    """Scan and skeletonize simulated plants, since exact skeletons would differ from real ones for that reason alone."""
+    """Scan and skeletonize simulated plants, or the exactness of their skeletons would set them apart."""
     from plant_perception.realism.examples import simulated_scan, skeleton_of
-    from plant_perception.synthesis.species import SPECIES
+    from plant_perception.realism.forms import FORMS
 
     match = SIMULATED.fullmatch(source)
-    if not match or match[1] not in SPECIES:
-        raise InputError(f"{source}: write simulated:SPECIES[:COUNT[:DAYS]], with one of {', '.join(SPECIES)}.")
+    if not match or match[1] not in FORMS:
+        raise InputError(f"{source}: write simulated:SPECIES[:COUNT[:DAYS]], with one of {', '.join(FORMS)}.")
     rng, age = np.random.default_rng(0), float(match[3]) if match[3] else None
     for number in range(1, int(match[2] or SIMULATED_COUNT) + 1):
         if skeleton := skeleton_of(simulated_scan(rng, match[1], age)):
