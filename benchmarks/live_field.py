@@ -11,7 +11,7 @@ from field_bags import field_bags
 from plant_perception import Study, load_settings, process
 from plant_perception.io.bag import Bag
 from plant_perception.io.messages import CLOUD, OWN, SECOND, deserialise, stamp_of
-from plant_perception.mapping.mapper import CUT_PERIOD, REORDER
+from plant_perception.mapping.mapper import CUT_PERIOD
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test" / "nodes"))
 from rig import Rig
@@ -60,7 +60,7 @@ def main(bags, folder):
         for (each, at), done in zip(cut, heard, strict=True)
         if stamp_of(each.header.stamp) < ends[each.visit.id]
     ]
-    waiting = (REORDER + 2 * CUT_PERIOD + FRAME_PERIOD) / SECOND
+    waiting = (2 * CUT_PERIOD + 2 * FRAME_PERIOD) / SECOND
     print(f"from a stretch to its plants: {np.round(delays, 2)} s, after at most {waiting:.2f} s in the mapper")
 
     process(bags, folder / "offline", load_settings(folder / "robot.yaml"))

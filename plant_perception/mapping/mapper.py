@@ -19,7 +19,8 @@ from plant_perception.mapping.stretches import StretchCutter
 from plant_perception.mapping.voxel_map import VoxelMap
 from plant_perception.model import Stretch
 
-REORDER = SECOND // 4  # how much later one sensor's frames may arrive than another's
+LONGEST_LAG = 2 * SECOND  # by which one sensor's frames may arrive later than another's, and still be fused in order
+FIRST_LOOK = SECOND // 4  # whose frames choose the voxel size
 CUT_PERIOD = SECOND // 5
 SILENT = 5 * SECOND  # after this a sensor no longer holds its last view open
 MOST_WAITING = 20_000_000  # points of one sensor that may wait for poses
@@ -48,6 +49,7 @@ class Mapper:
         self._first_sequence = sequence
         self._waiting: dict[str, deque[Frame]] = defaultdict(deque)  # by topic
         self._arrived: dict[str, int] = {}  # each topic's latest stamp
+        self._placed: dict[str, int] = {}  # each topic's latest stamp that no longer waits for a pose
         self._posed: list[_Posed] = []  # a heap
         self._latest: dict[str, int] = {}  # each topic's latest fused stamp
         self._newest = self._last_cut = 0
@@ -74,7 +76,7 @@ class Mapper:
     def finish(self) -> list[Stretch]:
         """Return all that is left of the map."""
         stretches = self.advance(closing=True)
-        self._arrived, self._latest, self._newest, self._last_cut = {}, {}, 0, 0
+        self._arrived, self._placed, self._latest, self._newest, self._last_cut = {}, {}, {}, 0, 0
         return stretches + (self._cutter.cut_rest() if self._cutter else [])
 
     def advance(self, closing: bool = False) -> list[Stretch]:
@@ -90,11 +92,17 @@ class Mapper:
                     if patient and isinstance(fault, NoPoseYet):
                         break
                     self.dropped[f"{frames[0].topic}: {fault}"] += 1
-                frames.popleft()
+                done = frames.popleft()
+                self._placed[done.topic] = done.stamp
         stretches = []
-        while self._posed and (closing or self._posed[0].stamp < self._newest - REORDER or self._crowded()):
+        while self._posed and (closing or self._posed[0].stamp < self._horizon() or self._crowded()):
             stretches += self._fuse_next(closing)
         return stretches
+
+    def _horizon(self) -> int:
+        """Return the stamp before which every sensor's frames are in."""
+        slowest = min(self._placed.get(topic, 0) for topic in (*self.settings.topics, *self._arrived))
+        return max(slowest, self._newest - LONGEST_LAG) - (0 if self._cutter else FIRST_LOOK)
 
     def _crowded(self) -> bool:
         """A driver whose stamps stand still must not fill the memory."""
@@ -155,7 +163,8 @@ class Mapper:
         """Start the map, with voxels that suit the finest sensor."""
         size = self.settings.voxel_size
         if not size:
-            fullest = {frame.topic: frame for frame in sorted(sorted(self._posed)[:8], key=lambda f: f.keep.sum())}
+            first = [frame for frame in sorted(self._posed) if frame.stamp <= self._posed[0].stamp + FIRST_LOOK]
+            fullest = {frame.topic: frame for frame in sorted(first, key=lambda frame: frame.keep.sum())}
             finest = min(returns.footprint(frame.xyz[:, frame.keep]) for frame in fullest.values())
             size = VOXEL_SIZES[np.abs(np.log(VOXEL_SIZES / min(VOXEL_PER_FOOTPRINT * finest, 1))).argmin()]
         voxels = VoxelMap(float(size), self._posed[0].pose[:3, 3])

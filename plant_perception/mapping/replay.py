@@ -28,7 +28,7 @@ def stretches_of_bag(
     with Bag(path) as bag:
         plan = survey(bag, settings)
         note(f"fusing {', '.join(plan.sensors)} in '{plan.frame}'")
-        mapper = Mapper(poses, settings.model_copy(update={"frame": plan.frame}))
+        mapper = Mapper(poses, settings.model_copy(update={"frame": plan.frame, "topics": plan.sensors}))
         for record in plan.mounts:
             poses.add_tf(bag.decode(record), static=True)
         for record in bag.records({*plan.sensors, *plan.pose_topics}):

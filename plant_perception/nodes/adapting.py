@@ -94,7 +94,7 @@ class Adapter:
 
 def _train(settings: Settings, seconds: float, news: Connection) -> None:
     """Send progress, and then a result or a reason. If the node dies, the broken pipe ends this process too."""
-    os.nice(19)
+    os.nice(10)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the node decides
     import torch
 

@@ -148,7 +148,8 @@ class MapperNode(PerceptionNode):
 
     def _open(self, visit: _OpenVisit) -> None:
         self._visit, self.gate.stamps = visit, visit.stamps
-        self._mapper = Mapper(self._poses, self.settings, visit.sequence)
+        topics = [self.resolve_topic_name(name) for name in self.settings.topics]  # as frames are labelled
+        self._mapper = Mapper(self._poses, self.settings.model_copy(update={"topics": topics}), visit.sequence)
         self._save()
         self.get_logger().info(f"visiting {visit.site}, since {time_at(visit.start):%Y-%m-%d %H:%M:%S}")
 

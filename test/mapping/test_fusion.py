@@ -110,7 +110,7 @@ def test_two_sensors_are_fused_whichever_arrives_first(Drive, pose, record, fuse
         content.header.frame_id = "rear"
     maps = [
         fuse(record([*Drive().messages(), other[0], *(("/rear", s + delay, c) for _, s, c in frames)])).points
-        for delay in (-1, SECOND // 5)
+        for delay in (-SECOND, SECOND)
     ]
     assert np.array_equal(*maps) and len(maps[0]) > 1.8 * len(clean)
 

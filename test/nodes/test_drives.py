@@ -8,8 +8,8 @@ from rig import Rig
 
 from plant_perception import Study, load_settings, process
 
-SETTINGS = {"topics": ["/left/points", "/right/points"], "stretch_length": 0.5, "site": "north"}
-RATE = 4
+SETTINGS = {"topics": ["/left/points", "/right/points"], "stretch_length": 0.5, "site": "north", "pose_timeout": 30}
+RATE = 2
 
 
 @pytest.fixture(scope="module")
@@ -34,11 +34,10 @@ def story(tmp_path_factory, bags):
 
         rig.call(StartVisit, "mapper/start_visit")
         count = len(rig.heard["plants"])
-        playing = rig.play_beside(bags[1], RATE)
+        rig.player.play(bags[1], RATE)
         rig.until(lambda: len(rig.heard["plants"]) > count)
         rig.kill("phenotyper")
         rig.start("phenotyper")
-        playing.result()
         second = subprocess.Popen(rig.commands["phenotyper"], env=rig.environment, stderr=subprocess.PIPE, text=True)
         refusal = second.communicate(timeout=120)[1]
         figures = rig.figures("mapper")
