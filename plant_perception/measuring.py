@@ -18,6 +18,8 @@ from plant_perception.traits import leaves_of, measure_blades
 def measure(stretch: Stretch, settings: Settings) -> Observation:
     """Segment, skeletonize and measure the plants whose stem bases lie in the stretch's core."""
     points = stretch.cloud.points
+    if points.shape[1:] != (3,) or not np.isfinite(points).all():
+        raise InputError(f"a cloud takes (N, 3) finite points, but these have the shape {points.shape} or hold NaN")
     if not len(points):
         raise InputError("the cloud has no finite points; check how it was exported")
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)

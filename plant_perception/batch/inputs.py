@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
+from plant_perception.config import Settings
+from plant_perception.config.robot import NodeSettings
 from plant_perception.errors import InputError
 from plant_perception.io import clouds
 from plant_perception.io.scan_list import Scan, is_scan_list, read_scan_list
 from plant_perception.pipeline import Pipeline
 from plant_perception.study.database import transaction
-from plant_perception.study.visits import Visit, moment_of, select_visits
+from plant_perception.study.visits import Visit, moment_of, select_visits, visits_of_site
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,10 @@ def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[
             notes.append(f"{scan.path}: skipped, since it was removed from the study; `correct undo` brings it back")
         elif known and not redo:
             _update_details(pipeline, known, scan)
+            if changes := _changed_settings(pipeline, known):
+                notes.append(
+                    f"{scan.path}: skipped, but it was measured with {changes}; give --redo to measure it again"
+                )
         elif known:
             pending[key] = replace(job, scan=replace(scan, details=scan.details or known.details), replaces=known)
         else:
@@ -116,6 +123,40 @@ def _older_version(pipeline: Pipeline, scan: Scan) -> Visit | None:
 
 def source_of(scan: Scan) -> str:
     return str(scan.path.resolve()).encode(errors="replace").decode()
+
+
+def settings_for(job: Job, pipeline: Pipeline) -> tuple[Settings, str]:
+    """Fill in the options that the user left out as the visit, or else its site, was read before; and spell those out."""
+    settings, known = (
+        pipeline.settings,
+        [job.replaces] if job.replaces else visits_of_site(pipeline.connection, job.scan.site),
+    )
+    stored = _stored_settings(pipeline, known[-1]) if known else {}
+    habits = {"single_plant", "units", "up", *(("topics", "frame") if job.replaces else ())} - settings.model_fields_set
+    kept = _differing(stored, settings.model_dump(mode="json", include=habits))
+    return (Settings.model_validate(settings.model_dump() | kept) if kept else settings), _spelled(kept)
+
+
+def _changed_settings(pipeline: Pipeline, visit: Visit) -> str:
+    """Spell out what shaped a stored visit, where the user now asks for something else."""
+    asked = pipeline.settings.model_dump(
+        mode="json", exclude_unset=True, exclude={"site", "device", *NodeSettings.model_fields}
+    )
+    return _spelled(_differing(_stored_settings(pipeline, visit), asked))
+
+
+def _stored_settings(pipeline: Pipeline, visit: Visit) -> dict[str, Any]:
+    return json.loads(
+        pipeline.connection.execute("SELECT settings FROM visits WHERE id = ?", (visit.id,)).fetchone()[0]
+    )
+
+
+def _differing(stored: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    return {name: stored[name] for name, value in now.items() if stored.get(name, value) != value}
+
+
+def _spelled(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}: {json.dumps(value)}" for name, value in values.items())
 
 
 def _update_details(pipeline: Pipeline, visit: Visit, scan: Scan) -> None:

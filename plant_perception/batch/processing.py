@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plant_perception.batch.inputs import Job, against_study, find_jobs, source_of
+from plant_perception.batch.inputs import Job, against_study, find_jobs, settings_for, source_of
 from plant_perception.batch.work import Outcome, Task
 from plant_perception.batch.workers import choose_pool, cores, outcomes, single_threaded
 from plant_perception.config import Settings
@@ -23,7 +23,8 @@ from plant_perception.study.results import Result
 from plant_perception.study.sightings import plant_rows
 from plant_perception.study.visits import Visit
 
-NO_PLANT = "no plant was found. Check --units and --up, and give --single-plant if it holds just one"
+ALL_NEW = "none of its plants was seen on an earlier visit. If it is one plant that was moved, give --single-plant"
+NO_PLANT = "no plant was found. For a cloud file, check --units and --up, and give --single-plant if it holds just one"
 SPOOL = ".measured"
 MOST_WORKERS = 16  # by default; one coordinator can't track faster than that many measure
 
@@ -90,11 +91,14 @@ class _Run:
         spool, done = self.pipeline.folder.resolve() / SPOOL, 0
         workers = min(workers or min(cores(), MOST_WORKERS), len(jobs))
         threads = 1 if scheduler else max(cores() // max(workers, 1), 1)
+        chosen = [settings_for(job, self.pipeline) for job in jobs]
+        kept = dict.fromkeys((job.scan.site, habits) for job, (_, habits) in zip(jobs, chosen, strict=True) if habits)
+        self.summary.notes += [f"site {site}: keeping its earlier {habits}" for site, habits in kept]
         tasks = [
             Task(
                 job.scan.path.absolute() if scheduler else job.scan.path,
                 job.is_bag,
-                self.pipeline.settings,
+                chosen[index][0],
                 spool / str(index),
                 threads,
             )
@@ -110,6 +114,7 @@ class _Run:
         try:
             with closing(outcomes(tasks, choose_pool(workers, scheduler), tick)) as measured:  # type: ignore[type-var]
                 for done, outcome in enumerate(measured, 1):
+                    self.pipeline.settings = tasks[done - 1].settings
                     self._store(jobs[done - 1], outcome)
                     tick(tasks[done : done + workers])
         finally:
@@ -152,5 +157,7 @@ def _doubts(result: Result) -> list[str]:
     flags = [sighting.plant.flags for sighting in result.sightings]
     if not flags:
         return [NO_PLANT]
+    if result.aligned and result.number > 1 and not result.previous:
+        return [ALL_NEW]
     kinds = ", ".join(sorted({flag for plant in flags for flag in plant}))
     return [f"{sum(map(bool, flags))} of {len(flags)} plants are doubtful ({kinds}); see plants.csv"] if kinds else []

@@ -20,6 +20,7 @@ SAME_LEAF = 0.55  # affinity
 CLASS_BIAS = torch.tensor([0, 0.4, 0])  # gives back to the stem what the extra weight of small leaves took in training
 LEAF_VOXELS = 330  # wanted for the average leaf
 MOST_VOXELS = 12_000
+PUZZLED = 0.8  # mean chance of the classes; on a familiar plant it is about 0.98
 SECOND_LOOK = 1.3  # the gain in voxels for which a plant is looked at again
 
 
@@ -27,22 +28,35 @@ def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarr
     """Return the organ number of each point of each plant: NOT_PLANT, STEM, or a leaf's from 1.
 
     A plant gets a second, closer look if it has many leaves, or if its pot took up much of the first.
+    One that puzzles the network, such as a hollow mesh, is looked at from farther away.
     """
     views = [plant_view(points) for points in plants]
-    organs = [
-        _label(points, view, *said) for points, view, said in zip(plants, views, network.consult(views), strict=True)
-    ]
+    organs, puzzling = [], set()
+    for index, look in enumerate(zip(views, network.consult(views), strict=True)):
+        if _certainty(look) < PUZZLED:
+            farther = [plant_view(plants[index], PLANT_POINTS // factor) for factor in (2, 4)]
+            look = max([look, *zip(farther, network.consult(farther), strict=True)], key=_certainty)
+            puzzling.add(index)
+        organs.append(_label(plants[index], look[0], *look[1]))
     again = {}
     for index, (points, view, found) in enumerate(zip(plants, views, organs, strict=True)):
         on_plant = np.bincount(view.voxels, found >= STEM) > 0
         wanted = int(np.clip(found.max() * LEAF_VOXELS, PLANT_POINTS, MOST_VOXELS))
-        if on_plant.sum() > 50 and min(wanted, 0.8 * (found >= STEM).sum()) > SECOND_LOOK * on_plant.sum():
+        gain = min(wanted, 0.8 * (found >= STEM).sum()) / max(on_plant.sum(), 1)
+        if gain > SECOND_LOOK and on_plant.sum() > 50 and index not in puzzling:
             members = np.flatnonzero(on_plant[view.voxels])
             again[index] = members, plant_view(points[members], wanted)
     closer = network.consult([view for _, view in again.values()])
     for (index, (members, view)), said in zip(again.items(), closer, strict=True):
         organs[index][members] = _label(plants[index][members], view, *said)
     return [renumbered(found) for found in organs]
+
+
+def _certainty(look: tuple[View, tuple[Pyramid, Opinion]]) -> float:
+    """Return the mean chance of the voxels' classes, or 0 for a look that finds no plant."""
+    _, (_, opinion) = look
+    chances, classes = opinion.classes.softmax(1).max(1)
+    return float(chances.mean()) if (classes != OTHER).float().mean() > 0.05 else 0.0
 
 
 def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -> np.ndarray:

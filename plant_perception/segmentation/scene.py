@@ -7,14 +7,16 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.learning.device import choose_device
-from plant_perception.model import NOT_PLANT, STEM, Bounds, PlantCloud, Stretch
+from plant_perception.model import NOT_PLANT, STEM, Bounds, Cloud, PlantCloud, Stretch
 from plant_perception.segmentation.base import stem_base
 from plant_perception.segmentation.ground import Ground, find_ground
 from plant_perception.segmentation.grouping import absorb, renumbered
 from plant_perception.segmentation.network import SHIPPED, Network, Task, trained_network
 from plant_perception.segmentation.organs import find_organs
 from plant_perception.segmentation.plants import Stand, find_plants
+from plant_perception.segmentation.strays import find_strays
 
+CLUMP = 0.01  # the share of a plant's points up to which a remote clump is no part of it
 FEWEST_POINTS = 10  # of a plant
 BORDER = 0.02  # m; a stem base this near to a core's edge is claimed from both sides, rather than by neither
 VOTE_ERROR = 2.5  # voxels within which the end of the stem refines the stem base that the plant voted for
@@ -27,8 +29,12 @@ class Segmentation:
 
 
 def segment(stretch: Stretch, settings: Settings) -> Segmentation:
-    cloud, origin = stretch.cloud, np.median(stretch.cloud.points[:: len(stretch.cloud.points) // 99 + 1], axis=0)
-    points = (cloud.points - origin).astype(np.float32)
+    cloud, owned = stretch.cloud, _inside(stretch.cloud.points, stretch.core)
+    sound = _sound_points(cloud, settings)
+    if len(sound) < FEWEST_POINTS:
+        return Segmentation([], owned)
+    origin = np.median(cloud.points[sound[:: len(sound) // 99 + 1]], axis=0)
+    points = (cloud.points[sound] - origin).astype(np.float32)
     if cloud.organs is None:
         ground = find_ground(points)
         stand = (
@@ -37,24 +43,21 @@ def segment(stretch: Stretch, settings: Settings) -> Segmentation:
             else find_plants(points, ground, _network("plants", settings))
         )
     else:
-        ground = None
-        stand = (
-            _alone(cloud.organs >= STEM) if settings.single_plant else _of_given_organs(points, cloud.organs, settings)
-        )
+        ground, given = None, cloud.organs[sound]
+        stand = _alone(given >= STEM) if settings.single_plant else _of_given_organs(points, given, settings)
 
-    members = stand.members()
     ours = settings.single_plant | _inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel))
-    owned = np.append(False, ours)[stand.numbers] | (_inside(cloud.points, stretch.core) & (stand.numbers == 0))
-    chosen = [index for index in np.flatnonzero(ours) if len(members[index]) >= FEWEST_POINTS]
+    owned[sound[stand.numbers > 0]] = ours[stand.numbers[stand.numbers > 0] - 1]
+    members = {index: own for index, own in enumerate(stand.members()) if ours[index] and len(own) >= FEWEST_POINTS}
     if cloud.organs is None:
-        organs = find_organs([points[members[index]] for index in chosen], _network("organs", settings))
+        if not settings.single_plant or not stand.numbers.all():  # what is near for a scene may be far for its plant
+            members = {index: own[~find_strays(points[own], CLUMP)] for index, own in members.items()}
+        organs = find_organs([points[own] for own in members.values()], _network("organs", settings))
     else:
-        organs = [
-            np.unique(np.append(cloud.organs[members[index]], STEM), return_inverse=True)[1][:-1] for index in chosen
-        ]
+        organs = [np.unique(np.append(given[own], STEM), return_inverse=True)[1][:-1] for own in members.values()]
 
     plants = []
-    for index, found in zip(chosen, organs, strict=True):
+    for index, found in zip(members, organs, strict=True):
         own, found = members[index][found != NOT_PLANT], renumbered(found[found != NOT_PLANT])
         if len(own) < FEWEST_POINTS:
             continue
@@ -64,8 +67,18 @@ def segment(stretch: Stretch, settings: Settings) -> Segmentation:
         if ground and ground.clearance is not None:
             base = _grounded(base, points[own], ground.heights[own], ground.clearance)
         flags = () if stand.has_foot[index] else ("base_unseen",)
-        plants.append((own, PlantCloud(origin + base, (points[own] - base).astype(np.float32), found, flags)))
+        plants.append((sound[own], PlantCloud(origin + base, (points[own] - base).astype(np.float32), found, flags)))
     return Segmentation(plants, owned)
+
+
+def _sound_points(cloud: Cloud, settings: Settings) -> np.ndarray:
+    """Return the indices of the points to work on: all that the user labelled, or else those on a surface."""
+    if cloud.organs is not None:
+        return np.arange(len(cloud.points))
+    sound = np.flatnonzero((cloud.points[:, 0] != 0) | (cloud.points[:, 1] != 0) | (cloud.points[:, 2] != 0))
+    if len(sound) >= len(cloud.points) - 1:  # scanners write (0, 0, 0) for each ray with no return
+        sound = np.arange(len(cloud.points))
+    return sound[~find_strays(cloud.points[sound], CLUMP * settings.single_plant)] if len(sound) else sound
 
 
 def _grounded(base: np.ndarray, points: np.ndarray, heights: np.ndarray, clearance: float) -> np.ndarray:

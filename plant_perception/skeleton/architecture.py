@@ -14,6 +14,8 @@ from plant_perception.skeleton.tree import root_distances
 NEAR_FORK = 1.3  # how far an angle is followed, in geometric means of the stem's radius and length
 LEAF_BASE = 0.25  # the share of a blade that gives its direction at the stem
 CROWDED = 8.0  # radii of stem within which the order of two leaves is told by their angles
+STUNTED = 10.0  # radii of stem that an axis is moved up for being no longer than about as many
+TIP = 7.0  # radii of stem within which a leaf only seems to grow from its neighbour's stalk
 PARTED = 2.0  # radii between two centre lines at their crotch
 SHARES = np.linspace(0, 1, 24)
 
@@ -81,8 +83,11 @@ def _placements(
         axis_of[axis.nodes] = index
     courses = [_course(plant, skeleton, distances, number) for number in range(1, plant.leaf_count + 1)]
     ways = [_turns(node, axes, axis_of) for node, _, _ in courses]
-    seniority = {index: _seniority(skeleton, distances, axes[index]) for way in ways for index in way}
-    keys = [[*map(seniority.get, way), distances[node]] for way, (node, _, _) in zip(ways, courses, strict=True)]
+    girth, top = float(np.median(skeleton.radii[axes[0].nodes])), distances[axes[0].nodes[-1]]
+    keys = [
+        _seniority(skeleton, distances, [axes[index] for index in way], girth, top) or [distances[node]]
+        for way, (node, _, _) in zip(ways, courses, strict=True)
+    ]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     placements = []
     for rank, way, (node, base, tip) in zip(np.argsort(order).tolist(), ways, courses, strict=True):
@@ -127,10 +132,14 @@ def _turns(node: int, axes: list[Axis], axis_of: np.ndarray) -> list[int]:
     return turns[-2::-1]
 
 
-def _seniority(skeleton: Skeleton, distances: np.ndarray, axis: Axis) -> float:
-    """Return where an axis leaves its parent, and more if it is steep, as the younger of crowded leaves are."""
-    joint = skeleton.parents[axis.nodes[0]]
-    stem_nodes = [node for node in axis.nodes if skeleton.organs[node] == STEM]
-    ahead = stem_nodes[-1] if len(stem_nodes) > 2 else axis.nodes[len(axis.nodes) // 2]
-    steepness = unit(skeleton.nodes[ahead] - skeleton.nodes[joint])[2]
-    return float(distances[joint] + CROWDED * skeleton.radii[joint] * steepness)
+def _seniority(skeleton: Skeleton, distances: np.ndarray, way: list[Axis], girth: float, top: float) -> list[float]:
+    """Return where each axis on the way to a leaf leaves its parent, and more if it is young: steep or short."""
+    joints = [skeleton.parents[axis.nodes[0]] for axis in way]
+    first = sum(distances[joint] - distances[joints[0]] < TIP * girth for joint in joints[1:])
+    key = []
+    for axis, joint in zip(way[first:], [*joints[:1], *joints[first + 1 :]], strict=True):
+        steepness = unit(skeleton.nodes[axis.nodes[len(axis.nodes) // 2]] - skeleton.nodes[joint])[2]
+        stunted = math.exp(-(distances[axis.nodes[-1]] - distances[joint]) / (STUNTED * girth + 1e-9))
+        high = math.exp(min(distances[joint] - top, 0) / (STUNTED * girth + 1e-9))  # a short leaf low down is old
+        key.append(float(distances[joint] + girth * (CROWDED * steepness + STUNTED * stunted * high)))
+    return key

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from plant_perception.io.writing import replacing
+from plant_perception.study.ranks import season_ranks
 from plant_perception.study.records import Record, Site
 
 
@@ -53,11 +54,12 @@ def write_brapi(sites: Iterable[Site], study_name: str, out: Path) -> None:
 
 def _observations(site: Site, study_name: str, variables: dict[str, dict[str, Any]]) -> Iterator[str]:
     """Yield JSON objects as text. What a plant's many observations share is encoded once."""
+    ranks = {plant_id: season_ranks(track) for plant_id, track in site.tracks().items()}
     for visit, records in zip(site.visits, site.records, strict=True):
         for record in records:
             shared = _names(site, record.plant.plant_id, record.details, study_name)
             start = json.dumps(shared | ({"observationTimeStamp": visit.stamp} if visit.dated else {}))[:-1]
-            for variable, rank, value, extra in _values(record):
+            for variable, rank, value, extra in _values(record, ranks[record.plant.plant_id]):
                 name = f"leaf_{rank}_{variable.column}" if rank else variable.column
                 if name not in variables:
                     variables[name] = _variable(name, variable, rank)
@@ -65,15 +67,15 @@ def _observations(site: Site, study_name: str, variables: dict[str, dict[str, An
                 yield f'{start}, {names}, "value": "{value:.6g}"{extra}}}'
 
 
-def _values(record: Record) -> Iterator[tuple[Variable, int, float, str]]:
+def _values(record: Record, ranks: dict[int, int]) -> Iterator[tuple[Variable, int, float, str]]:
     for variable in PLANT_VARIABLES:
         if (value := getattr(record.plant, variable.column)) is not None:
             yield variable, 0, value, ""
-    for leaf in record.leaves:
+    for leaf in (leaf for leaf in record.leaves if leaf.leaf_id in ranks):
         extra = f', "additionalInfo": {{"leaf_id": "{leaf.leaf_id}"}}'
         for variable in LEAF_VARIABLES:
             if (value := getattr(leaf, variable.column)) is not None:
-                yield variable, leaf.rank, value, extra
+                yield variable, ranks[leaf.leaf_id], value, extra
 
 
 def _names(site: Site, plant_id: int, details: dict[str, str], study_name: str) -> dict[str, str]:

@@ -130,7 +130,7 @@ def _at_equal_rank(plants: Sequence[_Plant], trait: Callable[[GrowthRow], float 
         (index, leaf.rank, value)
         for index, plant in enumerate(plants)
         for leaf in plant.leaves
-        if (value := trait(leaf))
+        if leaf.rank and (value := trait(leaf))
     ]
     if not measured:
         return {}

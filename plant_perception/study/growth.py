@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from statistics import linear_regression, median_low
+from statistics import linear_regression
 from typing import NamedTuple
 
 import numpy as np
 
 from plant_perception.study.elongation import fit_elongation
+from plant_perception.study.ranks import season_ranks
 from plant_perception.study.records import LeafRow, Record, Site
 from plant_perception.study.visits import DAY, Visit
 
@@ -16,7 +17,7 @@ from plant_perception.study.visits import DAY, Visit
 class GrowthRow(NamedTuple):
     plant_id: int
     leaf_id: int
-    rank: int
+    rank: int | None
     first_visit: int
     last_visit: int
     visits_seen: int
@@ -40,8 +41,10 @@ def growth_rows(site: Site) -> list[GrowthRow]:
     lengths[:, [not visit.dated for visit in site.visits]] = np.nan
     days = np.array([(visit.moment - site.visits[0].moment) / DAY for visit in site.visits])
     fits = np.column_stack(fit_elongation(days, lengths, sds))
+    ranks = {plant_id: season_ranks(track) for plant_id, track in tracks.items()}
     phyllochrons = {
-        plant_id: _phyllochron(site.visits, list(tracks[plant_id]), series[plant_id]) for plant_id in series
+        plant_id: _phyllochron(site.visits, list(tracks[plant_id]), series[plant_id], ranks[plant_id])
+        for plant_id in series
     }
 
     rows = []
@@ -56,7 +59,7 @@ def growth_rows(site: Site) -> list[GrowthRow]:
             "unaligned": "unaligned" in seen[first].flags,
         }
         rows.append(GrowthRow(
-            plant_id, leaf_id, median_low(leaf.rank for leaf in seen.values()), first, last, len(seen),
+            plant_id, leaf_id, ranks[plant_id].get(leaf_id), first, last, len(seen),
             _midway(site.visits[before - 1], site.visits[first - 1]) if before else "", fit[0], fit[1], fit[2], fit[3],
             phyllochrons[plant_id], " ".join(name for name, holds in flags.items() if holds),
         ))  # fmt: skip
@@ -77,11 +80,12 @@ def _midway(before: Visit, after: Visit) -> str:
 
 
 def _phyllochron(
-    visits: Sequence[Visit], numbers: list[int], series: Mapping[int, Mapping[int, LeafRow]]
+    visits: Sequence[Visit], numbers: list[int], series: Mapping[int, Mapping[int, LeafRow]], ranks: Mapping[int, int]
 ) -> float | None:
-    """Return the days from one new leaf to the next. A leaf that is gone after one sighting does not count."""
+    """Return the days from one new leaf to the next. An old leaf that was found late does not count."""
     gaps = {after: (visits[before - 1], visits[after - 1]) for before, after in pairwise(numbers)}
-    firsts = sorted(min(seen) for seen in series.values() if len(seen) > 1 or numbers[-1] in seen)
+    rising = [min(series[leaf_id]) for leaf_id in sorted(ranks, key=ranks.__getitem__)]
+    firsts = [first for index, first in enumerate(rising) if first <= min(rising[index:])]
     births = [gaps[first] for first in firsts if first in gaps]
     days = [(before.moment + after.moment) / 2 / DAY for before, after in births if before.dated and after.dated]
     return linear_regression(range(len(days)), days).slope if days and days[-1] - days[0] >= 1 else None

@@ -68,6 +68,8 @@ class Study:
         """Write a file for each plant on each visit, in folders named like the labelled clouds."""
         from plant_perception.skeleton.export import write_graphml, write_mtg
 
+        if form not in ("graphml", "mtg"):
+            raise InputError(f"skeletons can't be written as `{form}`. Choose graphml or mtg.")
         for visit in self.visits:
             for plant_id, row in plant_rows(self.connection, visit).items():
                 sighting = read_sighting(self.connection, row, visit.time)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from plant_perception import Corrector, InputError, Pipeline, Study, process, read_cloud
+from plant_perception import Corrector, InputError, Pipeline, Settings, Study, process, read_cloud
 from plant_perception.cli import main
 from plant_perception.model import Stretch
 from plant_perception.synthesis.truth import time_at
@@ -176,3 +176,21 @@ def test_a_measurement_that_finds_nothing_does_not_replace_one_that_did(scans, g
     (failure,) = process(tmp_path / "a.xyz", out, given.model_copy(update={"organs": "other"}), redo=True).failures
     assert "earlier measurement stays" in str(failure)
     assert table(out, "leaves") == before
+
+
+def test_a_site_keeps_its_options_and_names_those_that_changed(scans, tmp_path):
+    first, second, _ = clouds(scans)
+    process(first, tmp_path, Settings(units="cm", single_plant=True, organs="organ"), workers=1)
+    (height,) = (float(row["height_m"]) for row in table(tmp_path, "plants"))
+    summary = process([first, second], tmp_path, Settings(organs="organ"), redo=True, workers=1)
+    assert 'units: "cm"' in summary.notes[0]
+    assert [float(row["height_m"]) for row in table(tmp_path, "plants")] == pytest.approx([height] * 2, rel=0.3)
+    assert 'units: "cm"; give --redo' in process(first, tmp_path, Settings(units="m")).warnings[0]
+
+
+def test_a_visit_with_only_new_plants_is_remarked_on(scans, tmp_path):
+    points = read_cloud(clouds(scans)[0], Settings()).points
+    for name, shift in (("a.xyz", 0), ("b.xyz", 2)):
+        np.savetxt(tmp_path / name, points + np.array([shift, 0, 0]))
+    summary = process([tmp_path / "a.xyz", tmp_path / "b.xyz"], tmp_path / "out", workers=1)
+    assert any("b.xyz" in warning and "--single-plant" in warning for warning in summary.warnings)

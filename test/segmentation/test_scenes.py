@@ -136,3 +136,25 @@ def test_sparsely_seen_seedlings_are_not_taken_for_weeds():
     row = Row("tomato", plants=6, gap=0.25, seed=24, width=0.6, weeds=10)
     scan = viewed(np.random.default_rng(0), row.scene(12), ABOVE, 0.003, 0.0007)
     assert agreement(scan.plants, measure(Stretch(Cloud(scan.points)), Settings()).plant_numbers) > 0.9
+
+
+@pytest.mark.parametrize("settings", [SINGLE, Settings()])
+@pytest.mark.parametrize("fault", ["far", "below", "dust", "no return"])
+def test_strays_are_not_plant_and_change_nothing(settings, fault):
+    points = plant("tomato", 12).points + np.array([0.3, 0.7, 0])
+    strays = {
+        "far": [[50, 0, 0]],
+        "below": [[0.3, 0.7, -0.5]],
+        "dust": np.random.default_rng(0).uniform(-1, 1, (30, 3)),
+        "no return": np.zeros((5000, 3)),
+    }[fault]
+    clean, dirty = (measure(Stretch(Cloud(cloud)), settings) for cloud in (points, np.vstack([points, strays])))
+    assert not dirty.plant_numbers[len(points) :].any()
+    assert agreement(clean.organs, dirty.organs[: len(points)]) > 0.98
+    assert dirty.plants[0].height_m == pytest.approx(clean.plants[0].height_m, rel=0.02)
+
+
+@pytest.mark.parametrize("points", [np.ones((3, 50)), np.ones((50, 6)), np.full((50, 3), np.nan)])
+def test_a_malformed_array_is_refused(points):
+    with pytest.raises(InputError, match="finite points"):
+        measure(Stretch(Cloud(points)), SINGLE)
