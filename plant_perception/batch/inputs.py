@@ -126,7 +126,7 @@ def source_of(scan: Scan) -> str:
 
 
 def settings_for(job: Job, pipeline: Pipeline) -> tuple[Settings, str]:
-    """Fill in the options that the user left out as the visit, or else its site, was read before; and spell those out."""
+    """Take the options that the user left out from the visit, or else from its site, and spell those out."""
     settings, known = (
         pipeline.settings,
         [job.replaces] if job.replaces else visits_of_site(pipeline.connection, job.scan.site),
