@@ -15,7 +15,11 @@ def report(
     layout: LayoutFile = None,
 ) -> None:
     """Write an HTML report that works offline."""
+    from plant_perception.study.reader import Study
     from plant_perception.study.report import write_report
 
     use_layout(folder, layout)
+    if layout:  # or the tables would keep the old plots
+        with Study(folder) as study:
+            study.export()
     typer.echo(f"Open {write_report(folder, out)} in a browser.")
