@@ -19,10 +19,10 @@ from plant_perception.traits.ribbon import MOST_POINTS
 PLANT = 6  # leaves in a call, as when plants come one at a time
 
 
-def with_pycpd(leaves: list[LeafCloud], voxels: int) -> None:
+def with_pycpd(leaves: list[LeafCloud], voxels: int, tolerance: float) -> None:
     for leaf in leaves:
         targets, start, matrix, _ = template.align(leaf, voxels)
-        moved, _ = DeformableRegistration(X=targets, Y=start).register()
+        moved, _ = DeformableRegistration(X=targets, Y=start, tolerance=tolerance).register()
         size_of((moved @ np.linalg.inv(matrix)).reshape(template.TEMPLATE.shape))
 
 
@@ -43,9 +43,9 @@ def main() -> None:
     for name in ("learned", "polynomial", "geodesic", "template"):
         measure = partial(measure_blades, settings=Settings(device="cpu", estimator=name))
         print(f"{name}, {PLANT} at a time: {milliseconds(measure, leaves, PLANT):.2f} ms")
-    for voxels in (MOST_POINTS, 400):
-        theirs = milliseconds(partial(with_pycpd, voxels=voxels), leaves, PLANT)
-        print(f"pycpd on up to {voxels} points: {theirs:.1f} ms, {theirs / ours:.0f} times the default's")
+    for voxels, tolerance in ((MOST_POINTS, 1e-5), (MOST_POINTS, 1e-3), (400, 1e-3)):  # its default stops early
+        theirs = milliseconds(partial(with_pycpd, voxels=voxels, tolerance=tolerance), leaves[::2], PLANT)
+        print(f"pycpd, {voxels} points, tolerance {tolerance:g}: {theirs:.1f} ms, {theirs / ours:.0f} times ours")
     rng = np.random.default_rng(0)
     dense = LeafCloud(scatter(procedural_sheet(rng), 1_000_000, rng)[0].astype(np.float32), np.zeros(3))
     print(f"learned, a million points: {milliseconds(default, [dense] * PLANT, PLANT):.1f} ms")

@@ -30,5 +30,7 @@ def real_leaves(split: str) -> list[LeafCloud]:
 
 
 if __name__ == "__main__":
-    clouds = [(leaf.thinned(2500) - leaf.attachment).astype(np.float16) for leaf in real_leaves("train")]
-    np.savez(sys.argv[1], points=np.concatenate(clouds), ends=np.cumsum([len(cloud) for cloud in clouds]))
+    leaves = real_leaves("train")
+    clouds = [(leaf.thinned(2500) - leaf.attachment).astype(np.float16) for leaf in leaves]
+    stems = [leaf.stem - leaf.attachment for leaf in leaves]
+    np.savez(sys.argv[1], points=np.concatenate(clouds), ends=np.cumsum([len(cloud) for cloud in clouds]), stems=stems)

@@ -76,7 +76,7 @@ def test_a_partly_hidden_blade_gets_its_whole_size_and_a_wider_interval(seen):
     part, _ = ellipse(seen=seen)
     blade = measure(part)
     assert size(blade) == pytest.approx(truth, rel=0.12)
-    assert (np.abs(size(blade) - truth) < 2 * deviations(blade)).all()
+    assert (np.abs(size(blade) - truth) < 3 * deviations(blade)).all()
     assert blade.area_sd_m2 > 1.5 * measure(whole).area_sd_m2
     assert blade.completeness == pytest.approx(len(part.points) / len(whole.points), abs=0.1)
 

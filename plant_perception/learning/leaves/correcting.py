@@ -13,7 +13,7 @@ from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.descriptors import describe, reflections
 from plant_perception.traits.ribbon import fit_ribbon
 
-COVERAGE = 0.925  # of the simulated scans by two standard deviations; on cleaner scans they then hold 95% or more
+COVERAGE = 0.925  # of the simulated scans by two standard deviations; they hold more of cleaner ones
 EPOCHS = 30
 MOST_APART = 8000  # examples that are not trained on, but set the width of the bounds
 FEWEST_TO_CALIBRATE = 10_000  # examples; fewer say too little of what is rare

@@ -1,9 +1,11 @@
 """Train the shipped leaf model, a part at a time: `python -m plant_perception.learning.leaves.shipped --help`.
 
-LEAVES is an .npz of real leaves: `points` of all in a row, each around its attachment, and where each `ends`.
+LEAVES is an .npz of real leaves: `points` of all in a row, each around its attachment, where each `ends`, and
+the nearest point of its plant's `stems`.
 """
 
 from concurrent.futures import ProcessPoolExecutor
+from copy import deepcopy
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -20,8 +22,8 @@ from plant_perception.learning.leaves.tuning import save_tuning, tune
 from plant_perception.synthesis.leaves.generated import generate
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
-from plant_perception.synthesis.leaves.scanning import clean_scan, scan
-from plant_perception.synthesis.leaves.skeletons import RealLeaf, build, extract_all, kind_of
+from plant_perception.synthesis.leaves.scanning import LeafScan, clean_scan, scan
+from plant_perception.synthesis.leaves.skeletons import FEWEST_TO_LEARN_FROM, RealLeaf, build, extract_all, kind_of
 from plant_perception.traits.classical import METHODS, defaults_of
 from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.leaf import LeafCloud
@@ -73,6 +75,32 @@ def corrector(
 
 
 @app.command()
+def settle(leaves: Path, out: Path, scans: int = 40_000, seconds: float = 30) -> None:
+    """Show the corrector in OUT that real leaves, rough as they are, are whole where they reach their stem.
+
+    They have no measured size. Those that it takes for partly hidden get the usual correction of the others.
+    """
+    torch.manual_seed(0)
+    cpu = torch.device("cpu")
+    network = deepcopy(load_network(Corrector, out, "corrector", cpu))
+    whole = [
+        LeafScan(leaf, np.ones(3), 1.0)
+        for leaf in _clouds(leaves)
+        if len(leaf.points) >= FEWEST_TO_LEARN_FROM
+        and np.linalg.norm(np.asarray(leaf.stem)) < 0.05 * np.linalg.norm(np.ptp(leaf.points, axis=0))
+    ]
+    real = examples_of(whole)
+    found = network(real.slices.float(), real.overall)
+    right = found.completeness > 0.95
+    factors = torch.where(right[:, None], found.log_factors, found.log_factors[right].median(0).values)
+    real = real._replace(log_factors=factors + 0.02 * torch.randn_like(factors))
+    made = [Examples(*map(torch.from_numpy, _scan(seed, []))) for seed in range(scans // CHUNK)]
+    mistaken = Examples(*(column[~right] for column in real))
+    train_corrector(network, joined([*made, real, real, *12 * [mistaken]]), Budget(seconds), 5e-4, 128, bfloat16=True)
+    save_network(network, out, "corrector")
+
+
+@app.command()
 def classical(leaves: Path, out: Path, scans: int = 60, trials: int = 24) -> None:
     """Tune the three classical estimators on whole leaves from the generators in OUT."""
     rng = np.random.default_rng(0)
@@ -93,9 +121,13 @@ def _scan(seed: int, sheets: list[np.ndarray]) -> list[np.ndarray]:
 
 
 def _read(path: Path, seed: int = 0) -> list[RealLeaf]:
+    return extract_all(_clouds(path), np.random.default_rng(seed))
+
+
+def _clouds(path: Path) -> list[LeafCloud]:
     with np.load(path) as stored:
         clouds = np.split(stored["points"].astype(np.float32), stored["ends"][:-1])
-    return extract_all([LeafCloud(points, np.zeros(3)) for points in clouds], np.random.default_rng(seed))
+        return [LeafCloud(points, np.zeros(3), stem) for points, stem in zip(clouds, stored["stems"], strict=True)]
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ BATCH = 32
 class GeneratedLeaf:
     """A leaf posed like its skeleton, and like it 1 long."""
 
-    raw: np.ndarray  # (N, 3) the blade's points as the network left them, a few percent off in size
+    raw: np.ndarray  # (N, 3) the blade's points as the network left them, off in size
     sheet: np.ndarray  # the surface through them, at exactly the skeleton's size
     petiole: np.ndarray  # (M, 3) points, or none
 

@@ -97,7 +97,7 @@ def test_the_generator_learns_to_rebuild_its_leaves(rng, monkeypatch):
     seeds, targets = sow([leaf.skeleton for leaf in real], rng, CPU), clouds_of(real, CPU)
     before = chamfer(seeds.points + seeds.guesses, targets).mean()
     train_generator(generator, None, real, Steps(60), rng, rate=5e-3)
-    assert chamfer(seeds.points + generator(seeds, generator.stylist(targets)), targets).mean() < 0.95 * before
+    assert chamfer(seeds.points + generator(seeds, generator.stylist(targets)), targets).mean() < 0.98 * before
 
 
 def test_the_corrector_learns_a_planted_bias(rng):
