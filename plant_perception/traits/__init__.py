@@ -21,9 +21,13 @@ SPARSE = 40  # points
 HIDDEN = 0.6  # completeness
 
 
-def measure_blades(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Blade]:
-    """Measure a batch of leaves. One that can't be measured gets no size, and a flag that says why."""
-    return [_blade(leaf, estimate) for leaf, estimate in zip(leaves, _estimate(leaves, settings), strict=True)]
+def measure_blades(leaves: Sequence[LeafCloud], settings: "Settings", overhang: float = 0.0) -> list[Blade]:
+    """Measure a batch of leaves. One that can't be measured gets no size, and a flag that says why.
+
+    `overhang` is how far, in metres, the points are known to reach past every edge: half a voxel in a fused map.
+    """
+    estimates = _estimate(leaves, settings)
+    return [_blade(leaf, estimate, overhang) for leaf, estimate in zip(leaves, estimates, strict=True)]
 
 
 def model_name(settings: "Settings") -> str:
@@ -47,7 +51,7 @@ def _estimate(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Estimat
     return classical.estimate_all(leaves, settings.estimator, classical.read_tuning(folder, settings.estimator))
 
 
-def _blade(leaf: LeafCloud, estimate: Estimate | None) -> Blade:
+def _blade(leaf: LeafCloud, estimate: Estimate | None, overhang: float) -> Blade:
     sparse = len(leaf.points) < SPARSE
     if estimate is None or not (np.isfinite(estimate.size).all() and estimate.size.min() > 0):
         points = np.vstack([leaf.attachment, leaf.points[np.isfinite(leaf.points).all(axis=1)]]).astype(np.float32)
@@ -55,7 +59,8 @@ def _blade(leaf: LeafCloud, estimate: Estimate | None) -> Blade:
         return Blade(ends, None, None, None, None, None, None, None, ("sparse" if sparse else "unfamiliar",))
     hidden = estimate.completeness is not None and estimate.completeness < HIDDEN
     flags = {"sparse": sparse, "hidden": hidden, "unfamiliar": estimate.unfamiliar}
-    length, width, area = estimate.size.tolist()
+    shares = np.maximum(1 - 2 * overhang / estimate.size[:2], 0.5)
+    length, width, area = (estimate.size * [*shares, shares.prod()]).tolist()
     length_sd, width_sd, area_sd = [None] * 3 if estimate.deviations is None else estimate.deviations.tolist()
     midrib = evenly(estimate.midrib, MIDRIB_POINTS).astype(np.float32)
     raised = tuple(name for name, applies in flags.items() if applies)

@@ -88,6 +88,12 @@ def test_a_thick_shell_counts_as_one_side():
     assert size(measure(replace(leaf, points=skin))) == pytest.approx(truth, rel=0.1)
 
 
+def test_a_known_overhang_is_taken_off():
+    leaf, _ = ellipse()
+    (blade,) = measure_blades([leaf], Settings(device="cpu"), overhang=0.005)
+    assert size(blade) == pytest.approx([0.11, 0.03, np.pi / 4 * 0.11 * 0.03], rel=0.04)
+
+
 def test_stray_points_and_a_scrap_of_a_neighbour_are_ignored():
     (leaf, truth), rng = ellipse(), np.random.default_rng(0)
     strays = np.vstack([rng.uniform(-0.1, 0.2, (15, 3)), rng.normal([0.05, 0, 0.06], 0.003, (60, 3)), [[30, 0, 0]]])
