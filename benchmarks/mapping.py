@@ -8,7 +8,7 @@ import open3d
 from field_bags import field_bags
 from scipy.spatial import KDTree
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.io.bag import Bag
 from plant_perception.io.messages import CLOUD
 from plant_perception.io.pointcloud2 import read_frame

@@ -8,8 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from plant_perception.config import Settings
-from plant_perception.config.robot import NodeSettings
+from plant_perception.config import NodeSettings, Settings
 from plant_perception.errors import InputError
 from plant_perception.io import clouds
 from plant_perception.io.scan_list import Scan, is_scan_list, read_scan_list

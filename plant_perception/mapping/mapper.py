@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.io.messages import SECOND
 from plant_perception.io.pointcloud2 import Frame
 from plant_perception.mapping import returns

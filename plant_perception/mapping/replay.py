@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
 from plant_perception.io.messages import CLOUD, ODOMETRY, TF

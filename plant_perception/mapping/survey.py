@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
 from plant_perception.io.bag_formats import Record

@@ -14,7 +14,7 @@ from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from plant_perception import msg
-from plant_perception.config.robot import MappingSettings, NodeSettings
+from plant_perception.config import MappingSettings, NodeSettings
 from plant_perception.errors import InputError
 from plant_perception.io.messages import CLOUD, ODOMETRY, TF, deserialise, header, serialise
 from plant_perception.io.pointcloud2 import read_frame

@@ -19,8 +19,7 @@ from threadpoolctl import threadpool_limits
 from visualization_msgs.msg import MarkerArray
 
 from plant_perception import msg, srv
-from plant_perception.config import Settings
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings, Settings
 from plant_perception.errors import InputError
 from plant_perception.io.messages import CLOUD, OWN, deserialise, header, serialise, stamp_of
 from plant_perception.io.pointcloud2 import read_fields, read_frame

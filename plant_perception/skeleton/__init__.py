@@ -1,6 +1,6 @@
 """The rooted tree of a plant's axes, and the architecture that is read from it."""
 
-from plant_perception.config.tracking import TrackingSettings
+from plant_perception.config import TrackingSettings
 from plant_perception.model import PlantCloud, Skeleton
 
 

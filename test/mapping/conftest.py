@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.io.bag_writer import BagWriter, transform_message
 from plant_perception.io.messages import SECOND, TF, header, message
 from plant_perception.io.pointcloud2 import cloud_message

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from plant_perception.config.robot import MappingSettings
+from plant_perception.config import MappingSettings
 from plant_perception.io.messages import SECOND, header
 from plant_perception.io.pointcloud2 import Frame, cloud_message
 from plant_perception.mapping import returns

@@ -1,6 +1,6 @@
 """Three matchers of rooted graphs in 2D or 3D, behind one signature."""
 
-from plant_perception.config.tracking import Matcher
+from plant_perception.config import Matcher
 from plant_perception.tracking.graphs.graph import Graph, NodeMatches
 
 __all__ = ["Graph", "NodeMatches", "match_graphs"]
