@@ -33,18 +33,20 @@ def measure(stretch: Stretch, settings: Settings) -> Observation:
             warnings.append(f"left out the plant at x={plant.base[0]:.2f} y={plant.base[1]:.2f}: {error!r}")
             continue
         plant_numbers[members], organs[members] = len(shoots), plant.organs
-    plants, owned = tuple(map(judged, _with_traits(shoots, settings))), segmentation.owned
+    plants, owned = tuple(map(judged, _with_traits(shoots, settings, stretch.voxel_size))), segmentation.owned
     return Observation(plants, points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
 
 
-def _with_traits(shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], settings: Settings) -> tuple[Plant, ...]:
+def _with_traits(
+    shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], settings: Settings, voxel_size: float
+) -> tuple[Plant, ...]:
     """Measure the blades of all plants in one batch."""
     leaves = [
         leaf
         for plant, _, architecture in shoots
         for leaf in leaves_of(plant.points, plant.organs, [place.attachment for place in architecture.placements])
     ]
-    blades = iter(measure_blades(leaves, settings))
+    blades = iter(measure_blades(leaves, settings, voxel_size))
     return tuple(
         Plant(
             base=plant.base,

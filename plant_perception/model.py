@@ -29,6 +29,7 @@ class Stretch:
     cloud: Cloud  # the core and its halo
     core: Bounds = EVERYWHERE
     sequence: int = 0
+    voxel_size: float = 0.0  # of the map that it was cut from; 0 for a cloud that came whole
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class StretchCutter:
         if not len(points):  # they were all strays
             return []
         self.sequence += 1
-        return [Stretch(Cloud(points), core, self.sequence - 1)]
+        return [Stretch(Cloud(points), core, self.sequence - 1, self.voxels.voxel_size)]
 
     def _around(self, centres: np.ndarray, halo: float) -> np.ndarray:
         flat, margin = centres[:, :2], self._margin + halo

@@ -22,6 +22,7 @@ def stretch_message(stretch: Stretch, header: Any, site: str, time: datetime, la
         sequence=stretch.sequence,
         last=last,
         core=np.array(stretch.core, float),
+        voxel_size=float(stretch.voxel_size),
         origin=point(origin),
         cloud=cloud_message(header, (points - origin).astype(np.float32)),
     )
@@ -31,4 +32,4 @@ def read_stretch(content: Any) -> Stretch:
     offsets = read_frame("", content.cloud, len(content.cloud.data) + 1).xyz
     points = np.empty((offsets.shape[1], 3))
     np.add(offsets.T, np.array([content.origin.x, content.origin.y, content.origin.z]), out=points)
-    return Stretch(Cloud(points), tuple(content.core.tolist()), content.sequence)
+    return Stretch(Cloud(points), tuple(content.core.tolist()), content.sequence, content.voxel_size)

@@ -18,16 +18,18 @@ __all__ = ["LeafCloud", "leaves_of", "measure_blades", "model_name"]
 
 MIDRIB_POINTS = 17
 SPARSE = 40  # points
+OVERHANG = 0.75  # voxels by which a blade in a fused map reaches past its tip and into its stalk
+BLUR = 0.5  # voxels; the doubt about where its edges lie, which differs from sensor to sensor
 HIDDEN = 0.6  # completeness
 
 
-def measure_blades(leaves: Sequence[LeafCloud], settings: "Settings", overhang: float = 0.0) -> list[Blade]:
+def measure_blades(leaves: Sequence[LeafCloud], settings: "Settings", voxel_size: float = 0.0) -> list[Blade]:
     """Measure a batch of leaves. One that can't be measured gets no size, and a flag that says why.
 
-    `overhang` is how far, in metres, the points are known to reach past every edge: half a voxel in a fused map.
+    `voxel_size` is that of the fused map that the points come from, or 0.
     """
     estimates = _estimate(leaves, settings)
-    return [_blade(leaf, estimate, overhang) for leaf, estimate in zip(leaves, estimates, strict=True)]
+    return [_blade(leaf, estimate, voxel_size) for leaf, estimate in zip(leaves, estimates, strict=True)]
 
 
 def model_name(settings: "Settings") -> str:
@@ -51,7 +53,7 @@ def _estimate(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Estimat
     return classical.estimate_all(leaves, settings.estimator, classical.read_tuning(folder, settings.estimator))
 
 
-def _blade(leaf: LeafCloud, estimate: Estimate | None, overhang: float) -> Blade:
+def _blade(leaf: LeafCloud, estimate: Estimate | None, voxel_size: float) -> Blade:
     sparse = len(leaf.points) < SPARSE
     if estimate is None or not (np.isfinite(estimate.size).all() and estimate.size.min() > 0):
         points = np.vstack([leaf.attachment, leaf.points[np.isfinite(leaf.points).all(axis=1)]]).astype(np.float32)
@@ -59,9 +61,12 @@ def _blade(leaf: LeafCloud, estimate: Estimate | None, overhang: float) -> Blade
         return Blade(ends, None, None, None, None, None, None, None, ("sparse" if sparse else "unfamiliar",))
     hidden = estimate.completeness is not None and estimate.completeness < HIDDEN
     flags = {"sparse": sparse, "hidden": hidden, "unfamiliar": estimate.unfamiliar}
-    shares = np.maximum(1 - 2 * overhang / estimate.size[:2], 0.5)
-    length, width, area = (estimate.size * [*shares, shares.prod()]).tolist()
-    length_sd, width_sd, area_sd = [None] * 3 if estimate.deviations is None else estimate.deviations.tolist()
+    length, width, area = estimate.size.tolist()
+    doubts = BLUR * voxel_size * np.array([1, 1, area / width])
+    length_sd, width_sd, area_sd = (
+        [None] * 3 if estimate.deviations is None else np.hypot(estimate.deviations, doubts).tolist()
+    )
+    length = max(length - OVERHANG * voxel_size, length / 2)
     midrib = evenly(estimate.midrib, MIDRIB_POINTS).astype(np.float32)
     raised = tuple(name for name, applies in flags.items() if applies)
     return Blade(midrib, length, width, area, length_sd, width_sd, area_sd, estimate.completeness, raised)

@@ -88,10 +88,11 @@ def test_a_thick_shell_counts_as_one_side():
     assert size(measure(replace(leaf, points=skin))) == pytest.approx(truth, rel=0.1)
 
 
-def test_a_known_overhang_is_taken_off():
-    leaf, _ = ellipse()
-    (blade,) = measure_blades([leaf], Settings(device="cpu"), overhang=0.005)
-    assert size(blade) == pytest.approx([0.11, 0.03, np.pi / 4 * 0.11 * 0.03], rel=0.04)
+def test_a_fused_map_shortens_a_blade_by_its_overhang_and_widens_the_intervals():
+    leaf, truth = ellipse()
+    (blade,) = measure_blades([leaf], Settings(device="cpu"), voxel_size=0.008)
+    assert size(blade) == pytest.approx(truth - np.array([0.006, 0, 0]), rel=0.03)
+    assert blade.width_sd_m == pytest.approx(0.004, rel=0.15)
 
 
 def test_stray_points_and_a_scrap_of_a_neighbour_are_ignored():
