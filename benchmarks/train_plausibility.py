@@ -15,7 +15,7 @@ from plant_perception.realism.forms import FORMS
 from plant_perception.realism.plausibility import SHIPPED
 from plant_perception.realism.plausibility_training import KINDS, calibrated, fit, held_out_odds
 
-ROUNDS, SIMULATED = 4, 30  # each round breaks every real scan anew, and this many fresh plants of each species
+ROUNDS, SIMULATED = 2, 30  # each round breaks every real scan anew, and this many fresh plants of each species
 SEGMENTED = 0.2
 POINTS = 10_000
 

@@ -27,6 +27,8 @@ def judged(plant: Plant) -> Plant:
 
 def plausibility_of(skeleton: Skeleton) -> float:
     """Return a number from 0 to 1, which depends on neither the plant's size nor its turn about Z."""
+    if not np.isfinite(skeleton.nodes).all():
+        return 0.0
     return float(0.5 + 0.5 * np.tanh(log_odds(shape_features(skeleton)[None], _shipped())[0] / 2))
 
 

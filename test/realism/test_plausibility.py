@@ -47,6 +47,7 @@ def test_degenerate_skeletons_get_a_number(seed):
     skeleton = Skeleton(nodes, parents, rng.choice([0, 0.1, np.nan], count), rng.integers(2, size=count))
     plant = judged(judged(Plant(np.zeros(3), 1.0, None, skeleton, (), (), flags=("base_unseen",))))
     assert 0 <= plant.plausibility <= 1
+    assert plausibility_of(replace(skeleton, nodes=nodes * np.nan)) == 0
     assert plant.flags == ("base_unseen", "implausible")[: 1 + (plant.plausibility < DOUBTFUL)]
 
 
