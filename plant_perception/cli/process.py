@@ -49,6 +49,8 @@ def process(
         )  # fmt: skip
     console.note(summary.notes)
     console.warn(summary.warnings)
+    if bag_out and summary.skipped:
+        console.warn([f"{bag_out} lacks the visits that were skipped; give --redo and a new --bag-out to have them"])
     for failure in summary.failures:
         console.fail(failure)
     if summary.visits or summary.skipped:

@@ -17,7 +17,7 @@ from plant_perception import msg
 from plant_perception.config import MappingSettings, NodeSettings
 from plant_perception.errors import InputError
 from plant_perception.io.messages import CLOUD, ODOMETRY, TF, deserialise, header, serialise
-from plant_perception.io.pointcloud2 import read_frame
+from plant_perception.io.pointcloud2 import Frame, read_frame
 from plant_perception.io.writing import StorageError, replacing
 from plant_perception.mapping.mapper import Mapper, warm_up
 from plant_perception.mapping.poses import PoseTree
@@ -49,6 +49,7 @@ class MapperNode(PerceptionNode):
         self._visit: _OpenVisit | None = None
         self._fused, self._unposed, self._refused, self._saved = 0, 0, 0, 0.0
         self._sensors: list[Inlet] = []
+        self._suspects: dict[str, Frame] = {}  # by topic
 
     @property
     def _memo(self) -> Path:
@@ -75,10 +76,11 @@ class MapperNode(PerceptionNode):
     def prepare(self) -> None:
         with suppress(OSError, ValueError, TypeError, KeyError):  # no note is no open visit
             memo, age = json.loads(self._memo.read_text()), time.time() - self._memo.stat().st_mtime
-            if abs(age) < self.settings.visit_silence:
+            carries_on = abs(age) < self.settings.visit_silence and memo["configured"] == self.settings.site
+            if carries_on:
                 self.gate.site, self.gate.held = memo["site"], memo["held"]
             self._open(_OpenVisit(**memo["visit"]))
-            if abs(age) >= self.settings.visit_silence:
+            if not carries_on:
                 self.end_visit()
         warm_up()
         self.gate.hear()
@@ -137,13 +139,26 @@ class MapperNode(PerceptionNode):
             self._refused += 1
             self.warn(f"{topic}: {error}")
             return
-        if self.gate.breaks(topic, frame.stamp):
+        suspect = self._suspects.pop(topic, None)
+        if not self.gate.breaks(topic, frame.stamp):
+            frames = [frame]
+        elif suspect and self.gate.follows(suspect.stamp, frame.stamp):
             self.end_visit()
+            frames, suspect = [suspect, frame], None
+        else:  # one odd stamp is a driver's slip, until the next frame confirms that the clock has jumped
+            frames, self._suspects[topic] = [], frame
+        if suspect:
+            self._refused += 1
+            self.warn(f"{topic}: a frame is dropped, since its stamp is far from those before and after it")
+        for frame in frames:
+            self._fuse(frame)
+
+    def _fuse(self, frame: Frame) -> None:
         if self.gate.held:
             return
         if not self._visit:
             self._open(_OpenVisit(self.gate.site, frame.stamp))
-        self.gate.stamps[topic] = frame.stamp
+        self.gate.stamps[frame.topic] = frame.stamp
         self._publish(self._mapper.add(frame))
 
     def _open(self, visit: _OpenVisit) -> None:
@@ -168,7 +183,7 @@ class MapperNode(PerceptionNode):
 
     def _save(self) -> None:
         self._saved = time.monotonic()
-        memo: dict[str, Any] = {"site": self.gate.site, "held": self.gate.held}
+        memo: dict[str, Any] = {"configured": self.settings.site, "site": self.gate.site, "held": self.gate.held}
         try:
             with replacing(self._memo) as path:
                 path.write_text(json.dumps(memo | {"visit": self._visit and asdict(self._visit)}))

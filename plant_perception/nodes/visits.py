@@ -23,7 +23,10 @@ class VisitGate:
 
     def breaks(self, topic: str, stamp: int) -> bool:
         """Tell whether the clock has jumped back, or forward by more than the silence, as from one bag to the next."""
-        return not -CLOCK_JUMP <= stamp - self.stamps.get(topic, stamp) <= max(self.silence * SECOND, CLOCK_JUMP)
+        return not self.follows(self.stamps.get(topic, stamp), stamp)
+
+    def follows(self, earlier: int, stamp: int) -> bool:
+        return -CLOCK_JUMP <= stamp - earlier <= max(self.silence * SECOND, CLOCK_JUMP)
 
     def hear(self) -> None:
         self.heard = time.monotonic()

@@ -24,18 +24,21 @@ PUZZLED = 0.8  # mean chance of the classes; on a familiar plant it is about 0.9
 SECOND_LOOK = 1.3  # the gain in voxels for which a plant is looked at again
 
 
-def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarray]:
+def find_organs(plants: Sequence[np.ndarray], network: Network, is_crop: bool = False) -> list[np.ndarray]:
     """Return the organ number of each point of each plant: NOT_PLANT, STEM, or a leaf's from 1.
 
     A plant gets a second, closer look if it has many leaves, or if its pot took up much of the first.
     One that puzzles the network, such as a hollow mesh, is looked at from farther away.
+    `is_crop` says that the plants have been parted from their pots already.
     """
     views = [plant_view(points) for points in plants]
     organs, puzzling = [], set()
     for index, look in enumerate(zip(views, network.consult(views), strict=True)):
-        if _certainty(look) < PUZZLED:
+        if _certainty(look, is_crop) < PUZZLED:
             farther = [plant_view(plants[index], PLANT_POINTS // factor) for factor in (2, 4)]
-            look = max([look, *zip(farther, network.consult(farther), strict=True)], key=_certainty)
+            look = max(
+                [look, *zip(farther, network.consult(farther), strict=True)], key=lambda one: _certainty(one, is_crop)
+            )
             puzzling.add(index)
         organs.append(_label(plants[index], look[0], *look[1]))
     again = {}
@@ -52,11 +55,11 @@ def find_organs(plants: Sequence[np.ndarray], network: Network) -> list[np.ndarr
     return [renumbered(found) for found in organs]
 
 
-def _certainty(look: tuple[View, tuple[Pyramid, Opinion]]) -> float:
-    """Return the mean chance of the voxels' classes, or 0 for a look that finds no plant."""
+def _certainty(look: tuple[View, tuple[Pyramid, Opinion]], is_crop: bool) -> float:
+    """Return the mean chance of the voxels' classes, or 0 for a look that finds too little plant."""
     _, (_, opinion) = look
     chances, classes = opinion.classes.softmax(1).max(1)
-    return float(chances.mean()) if (classes != OTHER).float().mean() > 0.05 else 0.0
+    return float(chances.mean()) if (classes != OTHER).float().mean() > (0.8 if is_crop else 0.05) else 0.0
 
 
 def _label(points: np.ndarray, view: View, pyramid: Pyramid, opinion: Opinion) -> np.ndarray:

@@ -52,7 +52,9 @@ def segment(stretch: Stretch, settings: Settings) -> Segmentation:
     if cloud.organs is None:
         if not settings.single_plant or not stand.numbers.all():  # what is near for a scene may be far for its plant
             members = {index: own[~find_strays(points[own], CLUMP)] for index, own in members.items()}
-        organs = find_organs([points[own] for own in members.values()], _network("organs", settings))
+        organs = find_organs(
+            [points[own] for own in members.values()], _network("organs", settings), not settings.single_plant
+        )
     else:
         organs = [np.unique(np.append(given[own], STEM), return_inverse=True)[1][:-1] for own in members.values()]
 

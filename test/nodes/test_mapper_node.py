@@ -78,7 +78,9 @@ def test_bad_frames_overload_a_clock_that_jumps_and_silence(started):
     for bad, cause in ((replace(good, height=41), "more data than it has"), (replace(good, height=10**6), "max_frame")):
         sensor.points.publish(serialise(bad))
         rig.says("mapper", cause)
-    sensor.drive(100, 104)
+    sensor.drive(100, 102)
+    sensor.points.publish(serialise(cloud_message(header(0, "eye"), GROUND)))  # one odd stamp ends no visit
+    sensor.drive(102, 104)
     sensor.drive(50, 54)
     assert [each.visit.time.sec for each in ends(rig, 2)] == [100, 50]
     assert all(
@@ -108,6 +110,16 @@ def test_a_restart_carries_on_with_the_visit(started):
     stretches = rig.heard["stretches"]
     assert {(each.visit.site, each.visit.time.sec) for each in stretches} == {("east", 100)}
     assert [each.sequence for each in stretches] == sorted({each.sequence for each in stretches})
+
+
+def test_a_changed_site_outweighs_the_last_process(started):
+    for site, start in (("north", 100), ("south", 200)):
+        rig, sensor = started(site=site)
+        sensor.connect()
+        sensor.drive(start, start + 2)
+        rig.until(lambda rig=rig: rig.figures("mapper")["frames fused"] != "0")
+        assert rig.stop("mapper") == [0]
+        assert ends(rig, 1)[-1].visit.site == site
 
 
 def test_lifecycle_parameters_and_a_silent_topic(started):
