@@ -26,7 +26,7 @@ def test_real_test_plants_are_told_from_broken_ones(shared):
     sound = np.array([kind == "intact" for _, kind, _ in made])
     values = np.array([plausibility_of(skeleton) for *_, skeleton in made])
     assert roc_auc_score(sound, values) > 0.92
-    assert np.mean(values[sound] < DOUBTFUL) < 0.1
+    assert np.mean(values[sound] < DOUBTFUL) <= 0.05
 
 
 def test_sound_plants_of_any_species_age_and_size_pass():
