@@ -49,6 +49,7 @@ class MapperNode(PerceptionNode):
         self._visit: _OpenVisit | None = None
         self._fused, self._unposed, self._refused, self._saved = 0, 0, 0, 0.0
         self._sensors: list[Inlet] = []
+        self._ignored = 0
         self._suspects: dict[str, Frame] = {}  # by topic
 
     @property
@@ -107,14 +108,16 @@ class MapperNode(PerceptionNode):
 
     def status(self) -> tuple[dict[str, object], list[str]]:
         visit, mapper = self._visit, self._mapper
+        idle = "none; frames are ignored until start_visit" if self.gate.held else "none"
         figures: dict[str, object] = {
-            "visit": f"{visit.site} at {time_at(visit.start):%Y-%m-%d %H:%M:%S}" if visit else "none",
+            "visit": f"{visit.site} at {time_at(visit.start):%Y-%m-%d %H:%M:%S}" if visit else idle,
             "frame": mapper.frame,
             "voxel size (m)": mapper.voxel_size or "",
             "frames fused": self._fused + mapper.fused,
             "frames waiting for a pose": mapper.waiting,
             "frames without a pose or a point in range": self._unposed,
             "frames refused": self._refused,
+            "frames ignored after end_visit": self._ignored,
             "garbled transforms": self._poses.garbled,
         }
         return figures, [cause for inlet in self._sensors if (cause := inlet.silence())]
@@ -155,6 +158,8 @@ class MapperNode(PerceptionNode):
 
     def _fuse(self, frame: Frame) -> None:
         if self.gate.held:
+            self._ignored += 1
+            self.warn("frames are ignored since end_visit; call start_visit to begin the next visit")
             return
         if not self._visit:
             self._open(_OpenVisit(self.gate.site, frame.stamp))

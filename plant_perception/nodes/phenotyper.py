@@ -154,6 +154,10 @@ class PhenotyperNode(PerceptionNode):
             stamp, cloud = stamp_of(content.header.stamp) or time.time_ns(), _read_cloud(content, self.settings)
         except InputError as error:
             raise InputError(f"{topic}: {error}") from error
+        if "optical" in content.header.frame_id:
+            raise InputError(
+                f"{topic}: a cloud in a camera's optical frame has no +Z up; send it to the mapper instead"
+            )
         if self.gate.breaks(topic, stamp):
             self.end_visit()
         if self.gate.held:

@@ -15,7 +15,10 @@ def stem_base(points: np.ndarray, organs: np.ndarray) -> np.ndarray:
     stem, leaves = (points[part] - centre for part in (organs == STEM, organs > STEM))
     stem, leaves = stem[:: len(stem) // SAMPLE + 1], leaves[:: 4 * len(leaves) // SAMPLE + 1]
     size = np.ptp(np.vstack([stem, leaves]), axis=0).max()
-    if len(stem) < 3:  # a rosette whose stem is hidden grows from low in its middle
+    if len(stem) < 3 and len(np.unique(organs[organs > STEM])) == 1:  # a detached blade begins at its lower end
+        axis = np.linalg.svd(leaves, full_matrices=False)[2][0]
+        stem, score = leaves, leaves @ (-axis if axis[2] > 0 else axis)
+    elif len(stem) < 3:  # a rosette whose stem is hidden grows from low in its middle
         stem, score = leaves, -leaves[:, 2] - np.linalg.norm(leaves[:, :2], axis=1)
     else:
         score = -stem[:, 2] + (0.8 * nearest(leaves, stem, 1)[0][:, 0] if len(leaves) else 0)

@@ -158,3 +158,11 @@ def test_strays_are_not_plant_and_change_nothing(settings, fault):
 def test_a_malformed_array_is_refused(points):
     with pytest.raises(InputError, match="finite points"):
         measure(Stretch(Cloud(points)), SINGLE)
+
+
+@pytest.mark.parametrize("leaf", [4, 5, 6])
+def test_a_detached_blade_is_measured_from_its_end(leaf):
+    scan, truth = plant("tobacco", 30), SPECIES["tobacco"](2, 30).leaves()[leaf]
+    scan = scan[scan.organs == leaf]
+    blade = measure(Stretch(Cloud(scan.points, scan.organs)), SINGLE).plants[0].leaves[0].blade
+    assert (blade.length_m, blade.width_m) == pytest.approx((truth.length_m, truth.width_m), rel=0.12)
