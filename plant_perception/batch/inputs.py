@@ -16,6 +16,8 @@ from plant_perception.pipeline import Pipeline
 from plant_perception.study.database import transaction
 from plant_perception.study.visits import Visit, moment_of, select_visits, visits_of_site
 
+SAME_DRIVE = 10_000_000  # microseconds between the starts of a bag and of the live visit that it recorded
+
 
 @dataclass(frozen=True)
 class Job:
@@ -53,7 +55,7 @@ def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[
     )
     for job in jobs:
         scan, key = job.scan, (job.scan.site, job.scan.time, job.fingerprint)
-        known = pipeline.find_visit(*key)
+        known = pipeline.find_visit(*key) or _measured_live(pipeline, job)
         if key in pending:
             notes.append(f"{scan.path}: skipped, since it has the same content as {pending[key].scan.path}")
         elif known and known.state == "removed":
@@ -109,6 +111,16 @@ def _identify(scan: Scan) -> Job:
 
 def _when(time: datetime | None) -> tuple[bool, int]:
     return time is None, moment_of(time) if time else 0
+
+
+def _measured_live(pipeline: Pipeline, job: Job) -> Visit | None:
+    """Return the visit that the nodes made of the drive that this bag recorded."""
+    if not (job.is_bag and job.scan.time):
+        return None
+    condition = "site = ? AND fingerprint = '' AND state != 'open' AND abs(moment - ?) < ?"
+    return next(
+        iter(select_visits(pipeline.connection, condition, job.scan.site, moment_of(job.scan.time), SAME_DRIVE)), None
+    )
 
 
 def _older_version(pipeline: Pipeline, scan: Scan) -> Visit | None:

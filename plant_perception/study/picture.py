@@ -29,7 +29,7 @@ def draw_tracked_leaves(study: Study, path: Path) -> None:
         axes.plot(*page[soil, :2].T, ",", color=SOIL_COLOUR, zorder=0)
         shown = np.flatnonzero(cloud.plant_ids)
         shown = shown[np.argsort(page[shown, 2])]  # the nearest last
-        axes.scatter(*page[shown, :2].T, s=2.5, c=leaf_colours(cloud.leaf_ids[shown]) / 255, linewidths=0)
+        axes.scatter(*page[shown, :2].T, s=6, c=leaf_colours(cloud.leaf_ids[shown]) / 255, linewidths=0)
         ids = np.column_stack([cloud.plant_ids, cloud.leaf_ids])[shown]
         for pair in np.unique(ids[ids[:, 1] > 0], axis=0):
             x, y, _ = np.median(page[shown[(ids == pair).all(axis=1)]], axis=0)

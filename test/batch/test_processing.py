@@ -8,7 +8,10 @@ import pytest
 
 from plant_perception import Corrector, InputError, Pipeline, Settings, Study, process, read_cloud
 from plant_perception.cli import main
+from plant_perception.mapping.replay import stretches_of_bag
 from plant_perception.model import Stretch
+from plant_perception.synthesis.drive import ROBOTS, record
+from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.truth import time_at
 
 
@@ -194,3 +197,19 @@ def test_a_visit_with_only_new_plants_is_remarked_on(scans, tmp_path):
         np.savetxt(tmp_path / name, points + np.array([shift, 0, 0]))
     summary = process([tmp_path / "a.xyz", tmp_path / "b.xyz"], tmp_path / "out", workers=1)
     assert any("b.xyz" in warning and "--single-plant" in warning for warning in summary.warnings)
+
+
+def test_the_bag_of_a_live_drive_is_the_same_visit(tmp_path):
+    bag, out = tmp_path / "bag", tmp_path / "out"
+    scene = Row("sugar_beet", plants=2, width=0.5, weeds=0).scene(18)
+    record(bag, scene, ROBOTS["line_scanner"], time_at(18))
+    with Pipeline(out, Settings()) as pipeline:
+        pipeline.start_visit("field", time_at(18.00001), "live")
+        for stretch in stretches_of_bag(bag, Settings(), None, None):
+            pipeline.add_stretch(stretch)
+        pipeline.end_visit()
+    assert process(bag, out).skipped == 1
+    live = [(row["plant_id"], row["leaf_id"], row["length_m"]) for row in table(out, "leaves")]
+    assert len(process(bag, out, redo=True).visits) == 1
+    assert [row["source"] for row in table(out, "visits")] == [str(bag)]
+    assert [(row["plant_id"], row["leaf_id"], row["length_m"]) for row in table(out, "leaves")] == live != []
