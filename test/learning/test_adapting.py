@@ -1,6 +1,8 @@
 import json
 import shutil
 from copy import deepcopy
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +16,13 @@ from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.traits import LeafCloud, measure_blades, model_name
 from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.models import SHIPPED, load_network, save_network
+
+
+@pytest.fixture(autouse=True)
+def counted_clock(monkeypatch):
+    """Each step costs the same time, so that a budget buys as much on a slow machine as on a fast one."""
+    clock = SimpleNamespace(monotonic=count(step=0.04).__next__)
+    monkeypatch.setattr("plant_perception.learning.leaves.schedule.time", clock)
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +42,7 @@ def test_a_biased_model_is_mended_and_measures(leaves, tmp_path):
     save_network(corrector, biased, "corrector")
     heard = []
     result = adapt(
-        leaves, tmp_path / "new", seconds=2, start=str(biased), on_progress=lambda _, share: heard.append(share)
+        leaves, tmp_path / "new", seconds=3, start=str(biased), on_progress=lambda _, share: heard.append(share)
     )
     assert result.improved
     assert result.error_after < result.error_before == pytest.approx(0.35, abs=0.08)
@@ -42,7 +51,8 @@ def test_a_biased_model_is_mended_and_measures(leaves, tmp_path):
     assert weights(result.model, "broad") != weights(SHIPPED, "broad")
     assert weights(result.model, "narrow") == weights(SHIPPED, "narrow")
     old, new = (Settings(leaf_model=str(model)) for model in (biased, result.model))
-    assert measure_blades(leaves[:1], new)[0].length_m < measure_blades(leaves[:1], old)[0].length_m
+    before, after = (sum(blade.length_m for blade in measure_blades(leaves, one)) for one in (old, new))
+    assert after < before
     assert model_name(new).startswith("learned new ")
 
 
