@@ -12,10 +12,8 @@ from plant_perception.segmentation.grouping import absorb, group, renumbered, sp
 from plant_perception.segmentation.network import LEAF_CLASS, NEAR, OTHER, Network, Opinion
 from plant_perception.segmentation.views import PLANT_POINTS, View, plant_view
 
-LEAST_EVIDENCE = (
-    5,
-    16,
-)  # voxels of a leaf that stands free, and of one that clings to others; doubtful ones count less
+# Voxels of a leaf that stands free, and of one that clings to others; doubtful ones count less.
+LEAST_EVIDENCE = (5, 16)
 SAME_LEAF = 0.55  # affinity
 CLASS_BIAS = torch.tensor([0, 0.4, 0])  # gives back to the stem what the extra weight of small leaves took in training
 LEAF_VOXELS = 330  # wanted for the average leaf
