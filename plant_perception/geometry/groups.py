@@ -1,6 +1,13 @@
-"""Statistics of numbered groups of rows."""
+"""Numbered groups of rows, and their statistics."""
 
 import numpy as np
+from scipy.sparse import coo_matrix
+from scipy.sparse.csgraph import connected_components
+
+
+def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the connected component of each node, from 0."""
+    return connected_components(coo_matrix((np.ones(len(first), bool), (first, second)), (count, count)), False)[1]
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, count: int = 0) -> np.ndarray:

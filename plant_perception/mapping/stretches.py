@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from plant_perception.geometry.bounds import inside
 from plant_perception.mapping.voxel_map import VoxelMap
 from plant_perception.model import Bounds, Cloud, Stretch
 
@@ -66,11 +67,11 @@ class StretchCutter:
         sides = self._around(centres[bricks], 0.0)
         if cut:
             sides[cut[0]] = cut[1]
-        points = self.voxels.points(_inside(centres, sides + halo * np.array([-1, -1, 1, 1])))
+        points = self.voxels.points(inside(centres, sides + halo * np.array([-1, -1, 1, 1])))
         core: Bounds = tuple(sides.tolist())
         self.voxels.seen[bricks] = GIVEN
         pending = self.voxels.seen != GIVEN
-        self.voxels.keep(_inside(centres, self._around(centres[pending], halo)))
+        self.voxels.keep(inside(centres, self._around(centres[pending], halo)))
         if not len(points):  # they were all strays
             return []
         self.sequence += 1
@@ -81,8 +82,3 @@ class StretchCutter:
         return np.concatenate(
             [flat.min(axis=0, initial=math.inf) - margin, flat.max(axis=0, initial=-math.inf) + margin]
         )
-
-
-def _inside(centres: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    x, y = centres[:, 0], centres[:, 1]
-    return (x >= sides[0]) & (y >= sides[1]) & (x < sides[2]) & (y < sides[3])

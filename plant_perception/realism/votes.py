@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.special import log_ndtr, ndtri
 
 from plant_perception.errors import InputError
+from plant_perception.geometry.groups import components
 from plant_perception.io.tables import Row, read_table
 
 SIGMA = 1 / ndtri(0.75)  # so that three of four voters prefer a plant that is 1 JOD better
@@ -91,7 +90,7 @@ def scale(votes: Votes, resamples: int = 200, seed: int = 0) -> Scores:
     counts = np.bincount(votes.pairs.ravel(), minlength=count)
     codes, outcome = np.unique(votes.outcomes @ [count, 1], return_inverse=True)
     winners, losers = np.divmod(codes, count)
-    _, groups = connected_components(coo_array((np.ones(len(codes)), (winners, losers)), (count, count)), False)
+    groups = components(count, winners, losers)
     if len(apart := np.flatnonzero((groups != groups[winners[0]]) & (counts > 0))):
         raise InputError(
             f"no chain of votes links {votes.names[winners[0]]!r} with {votes.names[apart[0]]!r}, "

@@ -1,20 +1,14 @@
 """From the network's chances for each point to classes that agree with the points around."""
 
 import numpy as np
-from scipy.sparse import coo_matrix
-from scipy.sparse.csgraph import connected_components
 
+from plant_perception.geometry.groups import components
 from plant_perception.learning.pyramid import Level
 from plant_perception.segmentation.network import NEAR, OTHER
 
 SURE = 0.88  # mean chance above which a patch keeps its side, whatever it touches
 TOUCHING = 2.5  # voxels
 SMALLEST_PATCH = 12  # voxels; a smaller one is never sure
-
-
-def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the connected component of each node, from 0."""
-    return connected_components(coo_matrix((np.ones(len(first), bool), (first, second)), (count, count)), False)[1]
 
 
 def classify(chances: np.ndarray, level: Level) -> np.ndarray:

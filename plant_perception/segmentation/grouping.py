@@ -8,10 +8,9 @@ import torch
 from numba import njit
 from scipy.special import expit, logit
 
-from plant_perception.geometry.groups import group_means
+from plant_perception.geometry.groups import components, group_means
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.learning.pyramid import Pyramid
-from plant_perception.segmentation.classes import components
 from plant_perception.segmentation.network import NEAR, Opinion
 
 SURE = 0.9  # affinity above which neighbours in one coarse voxel are joined unasked

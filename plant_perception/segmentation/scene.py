@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from plant_perception.config import Settings
+from plant_perception.geometry.bounds import inside
 from plant_perception.learning.device import choose_device
-from plant_perception.model import NOT_PLANT, STEM, Bounds, Cloud, PlantCloud, Stretch
+from plant_perception.model import NOT_PLANT, STEM, Cloud, PlantCloud, Stretch
 from plant_perception.segmentation.base import stem_base
 from plant_perception.segmentation.ground import Ground, find_ground
 from plant_perception.segmentation.grouping import absorb, renumbered
@@ -29,7 +30,7 @@ class Segmentation:
 
 
 def segment(stretch: Stretch, settings: Settings) -> Segmentation:
-    cloud, owned = stretch.cloud, _inside(stretch.cloud.points, stretch.core)
+    cloud, owned = stretch.cloud, inside(stretch.cloud.points, stretch.core)
     sound = _sound_points(cloud, settings)
     if len(sound) < FEWEST_POINTS:
         return Segmentation([], owned)
@@ -46,7 +47,7 @@ def segment(stretch: Stretch, settings: Settings) -> Segmentation:
         ground, given = None, cloud.organs[sound]
         stand = _alone(given >= STEM) if settings.single_plant else _of_given_organs(points, given, settings)
 
-    ours = settings.single_plant | _inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel))
+    ours = settings.single_plant | inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel))
     owned[sound[stand.numbers > 0]] = ours[stand.numbers[stand.numbers > 0] - 1]
     members = {index: own for index, own in enumerate(stand.members()) if ours[index] and len(own) >= FEWEST_POINTS}
     if cloud.organs is None:
@@ -112,8 +113,3 @@ def _of_given_organs(points: np.ndarray, organs: np.ndarray, settings: Settings)
 
 def _network(task: Task, settings: Settings) -> Network:
     return trained_network(Path(settings.segmenter or SHIPPED), task, choose_device(settings.device))
-
-
-def _inside(points: np.ndarray, core: Bounds, margin: float = 0.0) -> np.ndarray:
-    x, y = points[:, 0], points[:, 1]
-    return (x >= core[0] - margin) & (y >= core[1] - margin) & (x < core[2] + margin) & (y < core[3] + margin)

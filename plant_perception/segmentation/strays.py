@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from plant_perception.geometry.groups import components
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.voxels import voxelise
-from plant_perception.segmentation.classes import components
 
 CELLS = 30  # across the cloud
 SPECK = 20  # points, at most; a plant needs more

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from plant_perception.geometry.groups import group_means
+from plant_perception.geometry.groups import group_argmin, group_means
 from plant_perception.learning.segmenter.nursery import Nursery
 from plant_perception.model import NOT_PLANT, STEM
 from plant_perception.segmentation.ground import find_ground
@@ -132,9 +132,8 @@ def _seen_in_a_row(
     scan = viewed(rng, scene, _directions(rng), footprint, footprint * _between(rng, 0.1, 0.9))
     kept = (scan.plants != 2) & ((scan.points[:, 2] > rng.uniform(-0.02, 0.03)) | (scan.organs == NOT_PLANT))
     strangers = (scan.plants == 2) & (scan.organs > STEM) & (scan.points[:, 0] < rng.uniform(-0.3, 0.25))
-    scan.organs[strangers] += (
-        1000  # a piece of the neighbour's leaf that was given to this plant stays a leaf of its own
-    )
+    # A piece of the neighbour's leaf that was given to this plant stays a leaf of its own.
+    scan.organs[strangers] += 1000
     return scan[kept | strangers]
 
 
@@ -153,10 +152,7 @@ def _soil_patch(rng: np.random.Generator, radius: float) -> Surfels:
 
 def _members(view: View, points: np.ndarray) -> np.ndarray:
     """Return the input point that lies nearest to the middle of each voxel."""
-    order = np.argsort(-np.square(view.local(points) - view.points[view.voxels]).sum(axis=1))
-    members = np.empty(len(view.points), int)
-    members[view.voxels[order]] = order
-    return members
+    return group_argmin(np.square(view.local(points) - view.points[view.voxels]).sum(axis=1), view.voxels)
 
 
 def _between(rng: np.random.Generator, low: float, high: float) -> float:
