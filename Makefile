@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 ROS_WHEELS ?= requirements-ros.txt
+OLDEST_PYTHON ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.10*/bin/python) python3.10)
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
@@ -10,7 +11,7 @@ ifdef ROS_DISTRO
 unexport AMENT_PREFIX_PATH CMAKE_PREFIX_PATH COLCON_PREFIX_PATH LD_LIBRARY_PATH PYTHONPATH RMW_IMPLEMENTATION
 endif
 
-.PHONY: demo test test-jazzy pytest lint clean
+.PHONY: demo test test-jazzy test-oldest pytest lint clean
 
 demo: $(VENV)/.package
 	$(BIN)/plant-perception demo --out demo
@@ -19,6 +20,11 @@ test: lint pytest
 
 test-jazzy:
 	$(MAKE) pytest VENV=.venv-jazzy ROS_WHEELS=requirements-jazzy.txt
+
+# Python 3.10 with NumPy 1.26, as on Ubuntu 22.04 and JetPack 6.
+test-oldest:
+	@$(OLDEST_PYTHON) --version || { echo "Install Python 3.10, or name it: make test-oldest OLDEST_PYTHON=PATH"; exit 1; }
+	$(MAKE) pytest VENV=.venv-oldest ROS_WHEELS=requirements-jazzy.txt PYTHON=$(OLDEST_PYTHON)
 
 pytest: $(VENV)/.tools
 	$(BIN)/pytest $(TESTS)
