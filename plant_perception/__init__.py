@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from plant_perception.evaluation.repeats import evaluate_repeatability as evaluate_repeatability
     from plant_perception.io.clouds import read_cloud as read_cloud
     from plant_perception.measuring import measure as measure
+    from plant_perception.model import Cloud as Cloud
+    from plant_perception.model import Stretch as Stretch
     from plant_perception.pipeline import Pipeline as Pipeline
     from plant_perception.study.corrections import Corrector as Corrector
     from plant_perception.study.corrections import list_corrections as list_corrections
@@ -26,10 +28,12 @@ if TYPE_CHECKING:
 
 # Each name is imported when first used, so that `--help` is quick and training needs only its own libraries.
 _MODULES = {
+    "Cloud": "model",
     "Corrector": "study.corrections",
     "InputError": "errors",
     "Pipeline": "pipeline",
     "Settings": "config",
+    "Stretch": "model",
     "Study": "study.reader",
     "evaluate_labels": "evaluation.labels",
     "evaluate_measurements": "evaluation.measurements",

@@ -1,40 +1,63 @@
 """From a stretch to its observation. Nothing else is read, so this runs in any order and on any worker."""
 
 from collections.abc import Sequence
-from itertools import islice
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
 
 import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.model import NOT_PLANT, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
+from plant_perception.model import NOT_PLANT, Each, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
 from plant_perception.realism.plausibility import judged
-from plant_perception.segmentation.scene import segment
+from plant_perception.segmentation.scene import batches, segment
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
 from plant_perception.traits import leaves_of, measure_blades
 
 
-def measure(stretch: Stretch, settings: Settings) -> Observation:
-    """Segment, skeletonize and measure the plants whose stem bases lie in the stretch's core."""
+def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observation:
+    """Segment, skeletonize and measure the plants whose stem bases lie in the stretch's core.
+
+    More `threads` share the work on a scene of many plants, and give the same result.
+    """
     points = stretch.cloud.points
     if points.shape[1:] != (3,) or not np.isfinite(points).all():
         raise InputError(f"a cloud takes (N, 3) finite points, but these have the shape {points.shape} or hold NaN")
     if not len(points):
         raise InputError("the cloud has no finite points; check how it was exported")
+    with ThreadPoolExecutor(threads) as pool:
+        each: Each = pool.map if threads > 1 else map
+        segmentation = segment(stretch, settings, each)
+        clouds = [cloud for _, cloud in segmentation.plants]
+        measured = each(partial(_measure_plants, settings=settings, voxel_size=stretch.voxel_size), batches(clouds))
+        outcomes = list(chain.from_iterable(measured))
+
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)
-    segmentation, shoots, warnings = segment(stretch, settings), [], []
-    for members, plant in segmentation.plants:
-        _refuse_giant(plant, settings)
+    plants, warnings = [], []
+    for (members, cloud), outcome in zip(segmentation.plants, outcomes, strict=True):
+        if isinstance(outcome, Plant):
+            plants.append(outcome)
+            plant_numbers[members], organs[members] = len(plants), cloud.organs
+        else:
+            warnings.append(f"left out the plant at x={cloud.base[0]:.2f} y={cloud.base[1]:.2f}: {outcome!r}")
+    owned = slice(None) if segmentation.owned.all() else segmentation.owned  # a slice spares a copy
+    return Observation(tuple(plants), points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
+
+
+def _measure_plants(clouds: Sequence[PlantCloud], settings: Settings, voxel_size: float) -> list[Plant | Exception]:
+    """Return each plant, or what went wrong with it, since one bad plant never ends a run."""
+    shoots, faults = [], {}
+    for index, cloud in enumerate(clouds):
+        _refuse_giant(cloud, settings)
         try:
-            skeleton = skeletonize(plant, settings)
-            shoots.append((plant, skeleton, describe(plant, skeleton)))
-        except Exception as error:  # one bad plant never ends a run
-            warnings.append(f"left out the plant at x={plant.base[0]:.2f} y={plant.base[1]:.2f}: {error!r}")
-            continue
-        plant_numbers[members], organs[members] = len(shoots), plant.organs
-    plants, owned = tuple(map(judged, _with_traits(shoots, settings, stretch.voxel_size))), segmentation.owned
-    return Observation(plants, points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
+            skeleton = skeletonize(cloud, settings)
+            shoots.append((cloud, skeleton, describe(cloud, skeleton)))
+        except Exception as error:
+            faults[index] = error
+    plants = map(judged, _with_traits(shoots, settings, voxel_size))
+    return [faults[index] if index in faults else next(plants) for index in range(len(clouds))]
 
 
 def _with_traits(

@@ -27,7 +27,7 @@ class Task:
     is_bag: bool
     settings: Settings
     spool: Path  # a folder that worker and coordinator both see
-    threads: int = 1  # that measure a bag's stretches while it is mapped
+    threads: int = 1  # that measure a bag's stretches while it is mapped, or share a cloud's plants
 
     def check_in(self) -> None:
         """Give up where the spool is gone, as when the run was stopped."""
@@ -76,7 +76,7 @@ def run(task: Task) -> Outcome:
 
 def _measure(task: Task, stretch: Stretch) -> Measured:
     try:
-        return stretch.sequence, stretch.core, measure(stretch, task.settings)
+        return stretch.sequence, stretch.core, measure(stretch, task.settings, 1 if task.is_bag else task.threads)
     except InputError as fault:
         raise InputError(f"{task.path}: {fault}") from fault
 

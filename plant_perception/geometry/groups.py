@@ -10,6 +10,15 @@ def components(count: int, first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return connected_components(coo_matrix((np.ones(len(first), bool), (first, second)), (count, count)), False)[1]
 
 
+def members_of(groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """Return the rising rows of each group from 1 to `count`."""
+    rows = np.flatnonzero(groups > 0)
+    numbers = groups[rows].astype(np.min_scalar_type(count))  # NumPy sorts up to 16 bits in linear time
+    return np.split(rows[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers, minlength=count + 1))[1:])[
+        :count
+    ]
+
+
 def group_means(values: np.ndarray, groups: np.ndarray, count: int = 0) -> np.ndarray:
     """Return the mean of each group's rows of (N, D) values; zeros for an empty group."""
     sums = np.column_stack([np.bincount(groups, column, count) for column in values.T])

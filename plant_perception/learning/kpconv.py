@@ -1,12 +1,13 @@
 """A compact U-Net of kernel point convolutions (Thomas et al. 2019)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise, product
 
 import torch
 from torch import Tensor, nn
 
-from plant_perception.learning.pyramid import NEIGHBOURS, Level, Pyramid
+from plant_perception.learning.pyramid import NEIGHBOURS, Pyramid
 
 GOLDEN = (1 + 5**0.5) / 2
 ICOSAHEDRON = torch.stack(
@@ -15,6 +16,7 @@ ICOSAHEDRON = torch.stack(
 KERNEL = torch.cat([torch.zeros(1, 3), nn.functional.normalize(ICOSAHEDRON) * 1.4])  # in units of a level's spacing
 KERNEL_REACH = 1.5
 HORIZON = 2.6  # neighbours are drawn in to within this, so that the kernel still feels those across a gap
+ROWS = 2048  # points whose neighbours' features fit in a processor's cache
 
 
 def gather(values: Tensor, indices: Tensor) -> Tensor:
@@ -22,17 +24,24 @@ def gather(values: Tensor, indices: Tensor) -> Tensor:
     return values.index_select(0, indices.flatten()).view(*indices.shape, values.shape[1])
 
 
-def neighbour_offsets(level: Level, spacing: float) -> Tensor:
-    """Return the (N, NEIGHBOURS, 3) ways from each point to its neighbours, shortened to within HORIZON."""
-    offsets = (gather(level.points, level.neighbours) - level.points[:, None]) / spacing
+def by_rows(module: nn.Module, step: Callable[..., Tensor], *columns: Tensor) -> Tensor:
+    """Run a step that treats each row alone. A CPU is several times faster at it in pieces, but training needs all."""
+    if module.training or columns[0].is_cuda or len(columns[0]) < 2 * ROWS:
+        return step(*columns)
+    return torch.cat([step(*piece) for piece in zip(*(column.split(ROWS) for column in columns), strict=True)])
+
+
+def neighbour_offsets(points: Tensor, own: Tensor, neighbours: Tensor, spacing: float) -> Tensor:
+    """Return the (N, NEIGHBOURS, 3) ways from N of the points to their neighbours, shortened to within HORIZON."""
+    offsets = (gather(points, neighbours) - own[:, None]) / spacing
     return offsets * torch.rsqrt(1 + offsets.square() @ offsets.new_full((3, 1), HORIZON**-2))
 
 
 def kernel_influence(offsets: Tensor, kernel: Tensor) -> Tensor:
-    """Return the (N, kernel points, NEIGHBOURS) weights 1 - (distance / KERNEL_REACH)², or 0 beyond that reach."""
+    """Return the (N, NEIGHBOURS, kernel points) weights 1 - (distance / KERNEL_REACH)², or 0 beyond that reach."""
     terms = torch.cat([offsets, offsets.square()], dim=2)
     factors = torch.cat([2 * kernel, -torch.ones_like(kernel)], dim=1) / KERNEL_REACH**2
-    return nn.functional.linear(terms, factors, 1 - kernel.square().sum(1) / KERNEL_REACH**2).relu_().transpose(1, 2)
+    return nn.functional.linear(terms, factors, 1 - kernel.square().sum(1) / KERNEL_REACH**2).relu_()
 
 
 def dense(inputs: int, outputs: int) -> nn.Sequential:
@@ -50,8 +59,11 @@ class Block(nn.Module):
         self.expand = nn.Linear(2 * narrow, width)
 
     def forward(self, features: Tensor, neighbours: Tensor, influence: Tensor) -> Tensor:
-        around = gather(self.squeeze(features), neighbours)
-        return features + self.expand(self.convolve((influence @ around).flatten(1)))
+        return by_rows(self, partial(self._convolved, self.squeeze(features)), features, neighbours, influence)
+
+    def _convolved(self, squeezed: Tensor, features: Tensor, neighbours: Tensor, influence: Tensor) -> Tensor:
+        at_kernel = influence.transpose(1, 2) @ gather(squeezed, neighbours)
+        return features + self.expand(self.convolve(at_kernel.flatten(1)))
 
 
 class UNet(nn.Module):
@@ -74,10 +86,12 @@ class UNet(nn.Module):
         self.head = nn.Sequential(dense(widths[0], 2 * widths[0]), nn.Linear(2 * widths[0], outputs))
 
     def forward(self, features: Tensor, pyramid: Pyramid) -> Tensor:
-        offsets = [neighbour_offsets(level, 2**depth) for depth, level in enumerate(pyramid)]
-        influences = [kernel_influence(one, self.kernel) for one in offsets]
-        moments = (offsets[0].transpose(1, 2) @ offsets[0]).flatten(1)
-        features = self.embed(torch.cat([features, influences[0].sum(2) / 4, moments / NEIGHBOURS], dim=1))
+        offsets = [
+            by_rows(self, partial(neighbour_offsets, level.points, spacing=2**depth), level.points, level.neighbours)
+            for depth, level in enumerate(pyramid)
+        ]
+        influences = [by_rows(self, partial(kernel_influence, kernel=self.kernel), one) for one in offsets]
+        features = by_rows(self, self._embedded, features, offsets[0], influences[0])
 
         skips = []
         for depth, (level, blocks) in enumerate(zip(pyramid, self.encoders, strict=True)):
@@ -92,7 +106,14 @@ class UNet(nn.Module):
 
         for depth in reversed(range(len(skips))):
             level = pyramid[depth]
-            above = gather(self.ups[depth](features), level.parents)
-            features = self.merges[depth](torch.cat([skips[depth], above], dim=1))
+            merged = partial(self._merged, depth, self.ups[depth](features))
+            features = by_rows(self, merged, skips[depth], level.parents)
             features = self.decoders[depth](features, level.neighbours, influences[depth])
-        return self.head(features)
+        return by_rows(self, self.head, features)
+
+    def _embedded(self, features: Tensor, offsets: Tensor, influence: Tensor) -> Tensor:
+        moments = (offsets.transpose(1, 2) @ offsets).flatten(1)
+        return self.embed(torch.cat([features, influence.sum(1) / 4, moments / NEIGHBOURS], dim=1))
+
+    def _merged(self, depth: int, above: Tensor, skip: Tensor, parents: Tensor) -> Tensor:
+        return self.merges[depth](torch.cat([skip, gather(above, parents)], dim=1))

@@ -1,16 +1,23 @@
 """The plants of a scene, parted from the ground, from weeds and pots, and from each other."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
+from plant_perception.geometry.bounds import inside
+from plant_perception.geometry.groups import members_of
 from plant_perception.geometry.neighbours import nearest
+from plant_perception.geometry.tiles import Tile, cut_tiles
 from plant_perception.learning.pyramid import Pyramid
+from plant_perception.model import Each
 from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.ground import Ground
 from plant_perception.segmentation.grouping import group, spread
-from plant_perception.segmentation.network import OTHER, Network
-from plant_perception.segmentation.rooting import FEWEST_VOXELS, FOOT, Ballot
+from plant_perception.segmentation.network import NEAR, OTHER, Network
+from plant_perception.segmentation.rooting import FEWEST_VOXELS, FLAT, FOOT, Ballot
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, scene_view
 
 SAME_PLANT = 0.8  # affinity; high, since a piece that is left over still goes to the base that it votes for
@@ -18,6 +25,8 @@ RADIUS = 27.0  # voxels; plants of this radius are parted best
 TOLERATED_RADII = (20.0, 45.0)
 FRINGE = 0.5  # clearances of the ground, above which few of its own points lie
 LOWEST_PLANT = 3.0  # voxels, and clearances of the ground
+TILE_VOXELS = 200_000  # that the network takes at once, at about 2 kB each
+HALO = 75.0  # voxels; the widest plants reach this far from their stem base
 
 
 @dataclass(frozen=True)
@@ -30,44 +39,105 @@ class Stand:
     voxel: float  # the size of those in which the scene was viewed; 0 where nobody voted
 
     def members(self) -> list[np.ndarray]:
-        crop = np.flatnonzero(self.numbers)
-        ends = np.cumsum(np.bincount(self.numbers[crop], minlength=len(self.bases) + 1))
-        return np.split(crop[np.argsort(self.numbers[crop], kind="stable")], ends[1:])[:-1]
+        return members_of(self.numbers, len(self.bases))
 
 
-def find_plants(points: np.ndarray, ground: Ground, network: Network) -> Stand:
+@dataclass(frozen=True)
+class _Parting:
+    """The plants among some voxels."""
+
+    labels: np.ndarray  # (V,) each voxel's plant, from 1, or 0
+    bases: np.ndarray  # (P + 1, 3) by label, in voxels
+    has_foot: np.ndarray  # (P + 1,)
+    trust: np.ndarray  # (V,) how sure the network is that the voxel is crop, or that it is not
+    neighbours: np.ndarray  # (V, NEAR)
+
+
+def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each = map) -> Stand:
+    """A large scene is parted tile by tile, all at one scale, so that weeds on bare soil don't pass for a crop."""
     plants, standing = np.zeros(len(points), np.int32), ground.standing
     if standing.sum() < FEWEST_VOXELS:
         return Stand(plants, np.zeros((0, 3)), np.zeros(0, bool), 0.0)
-    view, pyramid, ballot = _survey(points, ground, network)
-    labels = ballot.plants(
-        group(pyramid, ballot.opinion, classify(ballot.chances, pyramid[0]) != OTHER, SAME_PLANT, ballot.feet)
-    )
-    trust, neighbours = 0.5 + np.abs(ballot.chances[:, OTHER] - 0.5), pyramid[0].neighbours.numpy()
-    plants[standing] = spread(view.local(points[standing]), view.voxels, view.points, neighbours, labels, trust)
+    view, tiles, parting = _survey(points, ground, network)
+    if tiles[1:]:
+        others = each(lambda tile: _part(*_look(view, tile, network)), tiles[1:])
+        parting = _joined(view, tiles, chain([parting], others))
+    local = view.local(points[standing])
+    plants[standing] = spread(local, view.voxels, view.points, parting.neighbours, parting.labels, parting.trust)
 
-    has_foot, bases = ballot.has_foot(labels), view.origin + view.size * ballot.bases(labels)
+    bases = view.origin + view.size * parting.bases
     lowest = LOWEST_PLANT * max(ground.clearance, view.size) if ground.clearance else -np.inf
     kept = np.bincount(plants[ground.heights > lowest], minlength=len(bases)) > 0
     kept[0] = False
     if ground.clearance and kept.any():
-        for number in np.flatnonzero(kept & ~has_foot):  # leaves that hang in from beyond the scan are no plant
-            kept[number] = np.abs(points[::4, :2] - bases[number, :2]).max(axis=1).min() < FOOT * view.size
+        footless = kept & ~parting.has_foot  # leaves that hang in from beyond the scan are no plant
+        kept[footless] = _is_scanned(bases[footless], points, FOOT * view.size)
         _give_feet(plants, points, ground.heights / ground.clearance, ground.clearance)
-    return Stand((np.cumsum(kept) * kept).astype(np.int32)[plants], bases[kept], has_foot[kept], view.size)
+    return Stand((np.cumsum(kept) * kept).astype(np.int32)[plants], bases[kept], parting.has_foot[kept], view.size)
 
 
-def _survey(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, Pyramid, Ballot]:
-    """View the scene at a scale set by its height, and again if its plants prove slender or sprawling."""
+def _survey(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, list[Tile], _Parting]:
+    """View the scene at a scale set by its height, and again if its plants prove slender or sprawling.
+
+    That is judged by the tallest tile, which comes first, and whose parting is returned.
+    """
     detail = float(CANOPY_VOXELS)
     for _ in range(3):
         view = scene_view(points, ground, detail)
-        ((pyramid, opinion),) = network.consult([view])
-        ballot = Ballot(view.points, opinion)
+        tiles = sorted(cut_tiles(view.points, TILE_VOXELS, HALO), key=partial(_lowness, view))
+        pyramid, ballot = _look(view, tiles[0], network)
         if TOLERATED_RADII[0] < ballot.radius < TOLERATED_RADII[1] or detail > CANOPY_VOXELS:
             break
         detail = min(detail * RADIUS / ballot.radius, 1.5 * CANOPY_VOXELS)
-    return view, pyramid, ballot
+    return view, tiles, _part(pyramid, ballot)
+
+
+def _lowness(view: View, tile: Tile) -> float:
+    return -float(view.context[tile.members, 0].mean())
+
+
+def _look(view: View, tile: Tile, network: Network) -> tuple[Pyramid, Ballot]:
+    piece = replace(view, points=view.points[tile.members], context=view.context[tile.members])
+    ((pyramid, opinion),) = network.consult([piece])
+    return pyramid, Ballot(piece.points, opinion)
+
+
+def _part(pyramid: Pyramid, ballot: Ballot) -> _Parting:
+    crop = classify(ballot.chances, pyramid[0]) != OTHER
+    labels = ballot.plants(group(pyramid, ballot.opinion, crop, SAME_PLANT, ballot.feet))
+    trust, neighbours = 0.5 + np.abs(ballot.chances[:, OTHER] - 0.5), pyramid[0].neighbours.numpy()
+    return _Parting(labels, ballot.bases(labels), ballot.has_foot(labels), trust, neighbours)
+
+
+def _joined(view: View, tiles: list[Tile], partings: Iterable[_Parting]) -> _Parting:
+    """Take from each tile the plants that stand in its core or just beside it, unless another tile gave them."""
+    count = len(view.points)
+    labels, trust, neighbours = (
+        np.zeros(count, np.int32),
+        np.empty(count, np.float32),
+        np.empty((count, NEAR), np.int32),
+    )
+    bases, has_foot = [np.zeros(3)], [False]
+    for tile, parting in zip(tiles, partings, strict=True):
+        core = inside(view.points[tile.members], tile.core)
+        trust[tile.members[core]] = parting.trust[core]
+        neighbours[tile.members[core]] = tile.members[parting.neighbours[core, :NEAR]]
+        members = members_of(parting.labels, len(parting.bases) - 1)
+        for index in np.flatnonzero(inside(parting.bases[1:], tile.core, 2 * FOOT)):
+            voxels = tile.members[members[index]]
+            if (free := labels[voxels] == 0).sum() > len(voxels) / 2:
+                labels[voxels[free]] = len(bases)
+                bases.append(parting.bases[index + 1])
+                has_foot.append(parting.has_foot[index + 1])
+    return _Parting(labels, np.array(bases), np.array(has_foot), trust, neighbours)
+
+
+def _is_scanned(places: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:
+    """Say of each place whether the scan has a point over or under it."""
+    if not len(places):
+        return np.zeros(0, bool)
+    distances, place = nearest(places * FLAT, points[::4] * FLAT, 1)
+    return np.bincount(place[distances < reach], minlength=len(places)) > 0
 
 
 def _give_feet(plants: np.ndarray, points: np.ndarray, levels: np.ndarray, clearance: float) -> None:
