@@ -18,7 +18,7 @@ from plant_perception.synthesis.leaves.scanning import scan
 from plant_perception.synthesis.leaves.skeletons import extract_all
 from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.learned import BATCH, estimate_all
-from plant_perception.traits.models import SHIPPED, load_network
+from plant_perception.traits.models import SHIPPED, leaf_network
 
 
 def main(seconds: float) -> None:
@@ -35,7 +35,7 @@ def main(seconds: float) -> None:
         results.append(np.array([[*one.size, *one.deviations, one.completeness] for one in found]))
 
         corrector, examples = (
-            load_network(Corrector, SHIPPED, "corrector", device),
+            leaf_network(Corrector, SHIPPED, "corrector", device),
             examples_of(scans[:BATCH]).to(device),
         )
         start = time.perf_counter()
@@ -48,7 +48,7 @@ def main(seconds: float) -> None:
             result = adapt(leaves, Path(folder), seconds=seconds, device=name)
         errors = f"{result.error_before:.4f} to {result.error_after:.4f}"
         print(f"{name}: adapt for {seconds:g} s took {result.seconds:.1f} s, and the error from {errors}")
-        encoder, real = load_network(LeafEncoder, SHIPPED, "encoder", device), extract_all(leaves, rng)
+        encoder, real = leaf_network(LeafEncoder, SHIPPED, "encoder", device), extract_all(leaves, rng)
         steps = train_generator(Generator().to(device), encoder, real, Budget(seconds / 4), rng)
         print(f"{name}: the generator trains on {steps * 2 * HALF_BATCH[name] / (seconds / 4):.0f} leaves a second")
     if len(results) == 2:

@@ -20,7 +20,7 @@ from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.skeletons import KINDS, POINTS, RealLeaf, build, extract_all, kind_of, pose_of
 from plant_perception.traits import LeafCloud
-from plant_perception.traits.models import SHIPPED, load_network
+from plant_perception.traits.models import SHIPPED, leaf_network
 from plant_perception.traits.ribbon import fit_ribbon
 
 OWN, CPU = Path(__file__).parent / "weights", torch.device("cpu")
@@ -39,11 +39,11 @@ def posed_procedural(breadth: float) -> np.ndarray:
 
 
 def likeness(kind: str, train: list[RealLeaf], test: list[RealLeaf]) -> list[GeneratedLeaf]:
-    judge = load_network(LeafEncoder, OWN, "judge", CPU)
+    judge = leaf_network(LeafEncoder, OWN, "judge", CPU)
     breadths = rng.choice([leaf.skeleton.breadth for leaf in train], COUNT)
     skeletons = [build(breadth, rng) for breadth in breadths]
-    plain = grow(load_network(Generator, OWN, f"{kind}_plain", CPU), skeletons, rng)
-    whole = grow(load_network(Generator, SHIPPED, kind, CPU), skeletons, rng)
+    plain = grow(leaf_network(Generator, OWN, f"{kind}_plain", CPU), skeletons, rng)
+    whole = grow(leaf_network(Generator, SHIPPED, kind, CPU), skeletons, rng)
     sources = {
         "real `train` leaves": [train[index].points for index in rng.permutation(len(train))[:COUNT]],
         "procedural": [posed_procedural(breadth) for breadth in breadths],
@@ -64,7 +64,7 @@ def variety(kind: str, breadth: float) -> str:
     """Compare ten leaves on one skeleton, ten times, by Chamfer distance and by their distances to random probes."""
     chamfers, meshes = [], []
     for _ in range(10):
-        leaves = grow(load_network(Generator, SHIPPED, kind, CPU), [build(breadth, rng)] * 10, rng)
+        leaves = grow(leaf_network(Generator, SHIPPED, kind, CPU), [build(breadth, rng)] * 10, rng)
         surfaces = [scatter(leaf.sheet, 4000, rng)[0] for leaf in leaves]
         probes = rng.uniform(np.min(surfaces, axis=(0, 1)), np.max(surfaces, axis=(0, 1)), (300, 3))
         to_mesh = [nearest(surface, probes, 1)[0] for surface in surfaces]
@@ -79,7 +79,7 @@ def variety(kind: str, breadth: float) -> str:
 
 def trueness(kind: str, breadth: float) -> str:
     """Measure the points that come out, with the plain geometric fit, against the size that was asked for."""
-    leaves = grow(load_network(Generator, SHIPPED, kind, CPU), [build(breadth, rng) for _ in range(100)], rng)
+    leaves = grow(leaf_network(Generator, SHIPPED, kind, CPU), [build(breadth, rng) for _ in range(100)], rng)
     texts = []
     for name, clouds in (
         ("raw", [one.raw for one in leaves]),

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from train_plausibility import real_kin
 
-from plant_perception.realism.breaking import FAULTS, Specimen
-from plant_perception.realism.examples import examples, simulated_scan, specimen_of
-from plant_perception.realism.forms import FORMS
+from plant_perception.learning.plausibility.breaking import FAULTS, Specimen
+from plant_perception.learning.plausibility.examples import examples, simulated_scan, specimen_of
 from plant_perception.realism.plausibility import DOUBTFUL, plausibility_of
+from plant_perception.synthesis.forms import FORMS
 from plant_perception.synthesis.species import SEASON
 
 

@@ -7,7 +7,7 @@ from real_scans import RealScan, real_scans
 
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.model import STEM
-from plant_perception.traits import LeafCloud, leaves_of
+from plant_perception.traits import LeafCloud, split_leaves
 
 
 def leaves_in(scan: RealScan) -> dict[int, LeafCloud]:
@@ -21,7 +21,7 @@ def leaves_in(scan: RealScan) -> dict[int, LeafCloud]:
     gaps = nearest(points[scan.organs == STEM], points, 1)[0][:, 0]
     attachments = [points[np.where(scan.organs == number, gaps, np.inf).argmin()] for number in numbers]
     organs = np.where(scan.organs > STEM, np.searchsorted(numbers, scan.organs) + 1, scan.organs)
-    return dict(zip(numbers.tolist(), leaves_of(points, organs, attachments), strict=True))
+    return dict(zip(numbers.tolist(), split_leaves(points, organs, attachments), strict=True))
 
 
 def real_leaves(split: str) -> list[LeafCloud]:

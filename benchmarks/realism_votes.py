@@ -9,9 +9,9 @@ from plant_perception.realism.feature_network import train_feature_network
 from plant_perception.realism.features import features_of
 from plant_perception.realism.image_network import Recipe, album_of, train_image_network
 from plant_perception.realism.importances import by_family, forest_importances
-from plant_perception.realism.planted import RULE, planted_scores, random_tree, simulated_votes
 from plant_perception.realism.validation import Validation, cross_validate
 from plant_perception.realism.votes import scale, without_one_sided
+from plant_perception.synthesis.votes import RULE, planted_scores, random_tree, simulated_votes
 
 TREES, VOTERS = 200, 150
 

@@ -18,8 +18,8 @@ import numpy as np
 from real_scans import SHARED, real_scans
 from scipy.spatial.transform import Rotation
 
-from plant_perception.learning.device import choose_device
-from plant_perception.segmentation.network import SHIPPED, trained_network
+from plant_perception.networks.device import choose_device
+from plant_perception.segmentation.models import SHIPPED, trained_network
 from plant_perception.segmentation.organs import find_organs
 
 sys.path.append(str(SHARED / "benchmark"))

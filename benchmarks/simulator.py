@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from real_scans import real_scans
 
 from plant_perception.geometry.voxels import resample
-from plant_perception.segmentation.base import stem_base
+from plant_perception.segmentation.stem_base import stem_base
 from plant_perception.synthesis.species import SPECIES
 from plant_perception.synthesis.surfels import from_shoot, spacing_for
 

@@ -16,7 +16,7 @@ from real_scans import real_scans
 
 from plant_perception.config import Settings
 from plant_perception.model import PlantCloud
-from plant_perception.segmentation.base import stem_base
+from plant_perception.segmentation.stem_base import stem_base
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import describe
 

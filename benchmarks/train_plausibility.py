@@ -7,13 +7,13 @@ import numpy as np
 from real_scans import real_scans
 from safetensors.numpy import save_file
 
+from plant_perception.learning.plausibility.breaking import Specimen
+from plant_perception.learning.plausibility.examples import examples, simulated_scan, specimen_of
+from plant_perception.learning.plausibility.fitting import KINDS, calibrated, fit, held_out_odds
 from plant_perception.model import Cloud
-from plant_perception.realism.breaking import Specimen
-from plant_perception.realism.examples import examples, simulated_scan, specimen_of
 from plant_perception.realism.features import shape_features
-from plant_perception.realism.forms import FORMS
 from plant_perception.realism.plausibility import SHIPPED
-from plant_perception.realism.plausibility_training import KINDS, calibrated, fit, held_out_odds
+from plant_perception.synthesis.forms import FORMS
 
 ROUNDS, SIMULATED = 2, 30  # each round breaks every real scan anew, and this many fresh plants of each species
 SEGMENTED = 0.2

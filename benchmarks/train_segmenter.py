@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from real_scans import RealScan, real_scans
 
-from plant_perception.learning.device import choose_device
 from plant_perception.learning.segmenter.nursery import LabelledPlant
 from plant_perception.learning.segmenter.training import Recipe, train
+from plant_perception.networks.device import choose_device
 
 RECIPES = (
     Recipe("organs", steps=7000, learning_rate=5e-3, batch_points=130_000, repeats=5),

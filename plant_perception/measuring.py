@@ -14,7 +14,7 @@ from plant_perception.realism.plausibility import judged
 from plant_perception.segmentation.scene import batches, segment
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
-from plant_perception.traits import leaves_of, measure_blades
+from plant_perception.traits import measure_blades, split_leaves
 
 
 def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observation:
@@ -67,7 +67,7 @@ def _with_traits(
     leaves = [
         leaf
         for plant, _, architecture in shoots
-        for leaf in leaves_of(plant.points, plant.organs, [place.attachment for place in architecture.placements])
+        for leaf in split_leaves(plant.points, plant.organs, [place.attachment for place in architecture.placements])
     ]
     blades = iter(measure_blades(leaves, settings, voxel_size))
     return tuple(

@@ -15,18 +15,11 @@ from plant_perception.model import Bounds, Observation, Sighting, Stretch
 from plant_perception.study import database
 from plant_perception.study.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
 from plant_perception.study.linking import Linker
-from plant_perception.study.models import describe_models
 from plant_perception.study.observations import store_observation, stretch_warnings
+from plant_perception.study.provenance import describe_models
 from plant_perception.study.results import Result
 from plant_perception.study.sightings import plant_history
-from plant_perception.study.visits import (
-    Visit,
-    delete_visit,
-    insert_visit,
-    revise_visit,
-    select_visits,
-    visit_key,
-)
+from plant_perception.study.visits import Visit, delete_visit, first_visit, insert_visit, revise_visit, visit_key
 
 UNALIGNED = (
     "it could not be aligned with the site's other visits, so its plants have fresh ids and are flagged `unaligned`. "
@@ -42,6 +35,7 @@ class Pipeline:
 
     def __init__(self, folder: str | Path, settings: Settings) -> None:
         self.folder, self.settings = Path(folder), settings
+        self._linker: Linker | None = None
         refuse_to_overwrite(self.folder)
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.writing(self.folder))
@@ -63,7 +57,7 @@ class Pipeline:
     @property
     def visit(self) -> Visit | None:
         """The open visit."""
-        return next(iter(select_visits(self.connection, "state = 'open'")), None)
+        return first_visit(self.connection, "state = 'open'")
 
     @property
     def next_sequence(self) -> int:
@@ -72,7 +66,7 @@ class Pipeline:
     def find_visit(self, site: str, time: datetime | None, fingerprint: str = "") -> Visit | None:
         """Return the visit if the study has it whole."""
         condition = "site = ? AND key = ? AND state != 'open'"
-        return next(iter(select_visits(self.connection, condition, site, visit_key(site, time, fingerprint))), None)
+        return first_visit(self.connection, condition, site, visit_key(site, time, fingerprint))
 
     def start_visit(
         self,
@@ -105,7 +99,7 @@ class Pipeline:
         if stretch.sequence in stretch_warnings(self.connection, visit):
             return Result(visit, False, True, (), None, {}, self.connection)
         observation = measure(stretch, self.settings)
-        linker = Linker(self.connection, visit, self.settings)
+        linker = self._linker_of(visit)
         with database.transaction(self.connection, self.folder):
             identities, chain = linker.link_provisionally(self._store(stretch.sequence, stretch.core, observation))
             models = sorted({*visit.model.split(" + "), describe_models(self.settings)})
@@ -125,7 +119,7 @@ class Pipeline:
         if not stretches:
             self.abandon_visit()
             return Result(visit, True, True, (), None, {}, self.connection)
-        linker = Linker(self.connection, visit, self.settings)
+        linker = self._linker_of(visit)
         with database.transaction(self.connection, self.folder):
             identities, chain = linker.link()
             if linker.replaced:
@@ -156,6 +150,13 @@ class Pipeline:
         if visit := self.visit:
             return visit
         raise InputError("no visit is open. Start one first.")
+
+    def _linker_of(self, visit: Visit) -> Linker:
+        """A visit keeps its linker, and so what that has read of the earlier visits."""
+        if not self._linker or self._linker.visit.id != visit.id:
+            self._linker = Linker(self.connection, visit, self.settings)
+        self._linker.settings = self.settings
+        return self._linker
 
     def _store(self, sequence: int, core: Bounds, observation: Observation) -> dict[int, int | None]:
         reach = self.settings.second_pass_reach

@@ -6,7 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from plant_perception.batch.inputs import Job, against_study, find_jobs, settings_for, source_of
+from plant_perception.batch.inputs import Job, find_jobs
+from plant_perception.batch.pending import against_study, settings_for, source_of
 from plant_perception.batch.work import Outcome, Task
 from plant_perception.batch.workers import choose_pool, cores, outcomes, single_threaded
 from plant_perception.config import Settings
@@ -17,7 +18,7 @@ from plant_perception.pipeline import Pipeline
 from plant_perception.study.clouds import write_cloud
 from plant_perception.study.database import explained
 from plant_perception.study.layout import read_layout, save_layout
-from plant_perception.study.models import describe_models
+from plant_perception.study.provenance import describe_models
 from plant_perception.study.records import layout_warnings
 from plant_perception.study.results import Result
 from plant_perception.study.sightings import plant_rows

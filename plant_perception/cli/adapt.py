@@ -1,18 +1,12 @@
 """`plant-perception adapt`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from plant_perception.cli import console
-
-if TYPE_CHECKING:
-    from plant_perception.traits import LeafCloud
-
-WELL_SEEN = 0.85  # completeness; a generator that learned from hidden leaves would take them for whole
-POINTS_KEPT = 2500  # of a leaf
 
 
 def adapt(
@@ -27,8 +21,10 @@ def adapt(
     """Fit the leaf generator to a study's own leaves, and the trait estimator to what it generates."""
     from plant_perception.config.files import load_settings
     from plant_perception.learning import adapting
+    from plant_perception.study.leaves import well_seen_leaves
 
-    settings, leaves = load_settings(config, **{"device": device.lower()} if device else {}), leaves_of(study)
+    settings = load_settings(config, device=device and device.lower())
+    leaves = well_seen_leaves(study, adapting.MOST_LEAVES)
     with console.progress("Adapting") as on_progress:
         result = adapting.adapt(
             leaves,
@@ -49,22 +45,3 @@ def adapt(
         typer.echo(
             f"Kept the old estimator, which is better on these or on other shapes. The new generator is in {out}."
         )
-
-
-def leaves_of(study: Path) -> "list[LeafCloud]":
-    """Return a study's newest leaves that are well seen. It may be read while a node writes it."""
-    from plant_perception import Study, traits
-    from plant_perception.learning.adapting import MOST_LEAVES
-
-    leaves: list[traits.LeafCloud] = []
-    with Study(study) as opened:
-        for plant, points, organs in opened.plant_clouds():
-            clouds = traits.leaves_of(points, organs, [leaf.placement.attachment for leaf in plant.leaves])
-            leaves += [
-                traits.LeafCloud(cloud.thinned(POINTS_KEPT).astype("f4"), cloud.attachment, cloud.stem)
-                for cloud, leaf in zip(clouds, plant.leaves, strict=True)
-                if not leaf.blade.flags and (leaf.blade.completeness or 1) >= WELL_SEEN
-            ]
-            if len(leaves) >= MOST_LEAVES:
-                break
-    return leaves

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from plant_perception.cli.export import Folder
+from plant_perception.cli.options import Folder
 from plant_perception.errors import InputError
 
 if TYPE_CHECKING:

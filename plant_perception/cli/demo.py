@@ -9,7 +9,6 @@ from typer import Option
 from plant_perception.cli import console
 from plant_perception.errors import InputError
 
-AGES = (22, 24, 26, 28)  # days
 PICTURE = "tracked_leaves.png"
 MARKER = "simulated"  # the folder by which an earlier demo is known
 
@@ -20,16 +19,15 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
     from plant_perception import Study, evaluate_labels, evaluate_measurements, process, write_report
     from plant_perception.study.picture import draw_tracked_leaves
     from plant_perception.synthesis.drive import ROBOTS
-    from plant_perception.synthesis.field import Row
+    from plant_perception.synthesis.field import DEMO_AGES, DEMO_ROW
     from plant_perception.synthesis.season import drive_row
     from plant_perception.synthesis.truth import TRUE_CLOUDS, TRUE_LEAVES
 
     if out.exists() and not (out / MARKER).is_dir() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} holds something other than a demo; give --out a new or empty folder")
-    row = Row("tobacco", plants=5, gap=0.3, seed=1)
-    typer.echo(f"Driving over {row.plants} simulated plants on {len(AGES)} days.")
+    typer.echo(f"Driving over {DEMO_ROW.plants} simulated plants on {len(DEMO_AGES)} days.")
     with console.progress("Recording") as on_progress:
-        scans = drive_row(out / MARKER, row, AGES, ROBOTS["depth_camera"], on_progress=on_progress)
+        scans = drive_row(out / MARKER, DEMO_ROW, DEMO_AGES, ROBOTS["depth_camera"], on_progress=on_progress)
     with console.progress("Measuring") as on_progress:
         summary = process(scans, out, redo=True, on_progress=on_progress)
     console.warn(summary.warnings)

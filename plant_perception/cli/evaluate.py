@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from plant_perception.cli.export import Folder
+from plant_perception.cli.options import Folder
 
 
 def evaluate(

@@ -4,14 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from plant_perception.cli import console
-
-Folder = Annotated[Path, Argument(metavar="DIR", help="The study.")]
-LayoutFile = Annotated[
-    Path | None, Option(metavar="FILE", help="The trial's plots, as a table or GeoJSON. The study keeps it.")
-]
+from plant_perception.cli.options import Folder, LayoutFile, use_layout
 
 
 def export(
@@ -35,10 +31,3 @@ def export(
         if mtg:
             study.export_skeletons((out or folder) / "skeletons", "mtg")
     typer.echo(f"Wrote {console.count(len(study.visits), 'visit')} to {out or folder}.")
-
-
-def use_layout(folder: Path, layout: Path | None) -> None:
-    from plant_perception.study.reader import set_layout
-
-    if layout:
-        console.warn(set_layout(folder, layout))

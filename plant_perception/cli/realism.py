@@ -10,6 +10,7 @@ import typer
 from typer import Argument, Option
 
 from plant_perception.cli import console
+from plant_perception.cli.options import Seed
 from plant_perception.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ Table = Annotated[Path, Option(metavar="CSV", help="The table to write.")]
 Organs = Annotated[str | None, Option(metavar="FIELD", help="Take the clouds' organs from this field.")]
 Units = Annotated[str | None, Option(metavar="m|cm|mm", help="Of the clouds.  [default: m]")]
 Up = Annotated[str | None, Option(metavar="z|y", help="Up axis of the clouds.  [default: z]")]
-Seed = Annotated[int, Option(min=0)]
 
 
 @app.command()
@@ -148,16 +148,16 @@ def train(
     import numpy as np
 
     from plant_perception.config.files import load_settings
-    from plant_perception.learning.device import choose_device
+    from plant_perception.networks.device import choose_device
     from plant_perception.realism import votes as voting
     from plant_perception.realism.feature_network import FeatureNetwork, train_feature_network
     from plant_perception.realism.features import features_of
     from plant_perception.realism.image_network import ImageNetwork, Recipe, album_of, train_image_network
-    from plant_perception.realism.models import load_network, save_network
+    from plant_perception.realism.models import load_predictor, save_predictor
     from plant_perception.realism.validation import cross_validate
 
     if out.exists():
-        load_network(out)  # only a model may be written over
+        load_predictor(out)  # only a model may be written over
     hardware, recipe = choose_device(load_settings(device=device.lower()).device), Recipe(pixels, steps, seed=seed)
     plants, votes = _votes(folder, files)
     table, jod = np.array([*map(features_of, plants)]), voting.scale(votes, resamples=0).jod
@@ -173,7 +173,7 @@ def train(
         return learn(known).score([plants[index] for index in unseen])
 
     _show(cross_validate(predict, jod, splits or (1 if images else 8), seed))
-    save_network(out, learn(np.flatnonzero(np.isfinite(jod))))
+    save_predictor(out, learn(np.flatnonzero(np.isfinite(jod))))
     typer.echo(f"Wrote {out}. Use it with `realism predict`.")
 
 
@@ -187,16 +187,16 @@ def predict(
     up: Up = None,
 ) -> None:
     """Score plants as the voters of your survey would."""
-    from plant_perception.realism.models import load_network
+    from plant_perception.realism.models import load_predictor
 
-    network, plants = load_network(model), _skeletons(inputs, organs, units, up)
+    network, plants = load_predictor(model), _skeletons(inputs, organs, units, up)
     _write(out, ("plant", "jod"), zip(plants, network.score(list(plants.values())).tolist(), strict=True))
     typer.echo(f"Scored {console.count(len(plants), 'plant')} and wrote {out}.")
 
 
 def _skeletons(inputs: Sequence[str], organs: str | None, units: str | None, up: str | None) -> "dict[str, Skeleton]":
+    from plant_perception.cli.skeleton_sources import read_skeletons
     from plant_perception.config.files import load_settings
-    from plant_perception.realism.sources import read_skeletons
 
     return read_skeletons(inputs, load_settings(organs=organs, units=units and units.lower(), up=up and up.lower()))
 

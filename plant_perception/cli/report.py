@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from plant_perception.cli.export import Folder, LayoutFile, use_layout
+from plant_perception.cli.options import Folder, LayoutFile, use_layout
 
 
 def report(

@@ -1,29 +1,27 @@
 """`plant-perception simulate`"""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
 from plant_perception.cli import console
+from plant_perception.cli.options import NewFolder, Seed, empty_folder
 from plant_perception.errors import InputError
 
 app = typer.Typer(help="Make plants, fields and leaves with exact truth.", no_args_is_help=True, rich_markup_mode=None)
 
 OLDEST = 200  # days
-Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")]
 Species = Annotated[str, Option(metavar="NAME", help="maize, sorghum, wheat, tomato, tobacco, sugar_beet or leafless.")]
 Days = Annotated[str, Option(metavar="D,D...", help="The ages of the visits; all species are grown by day 65.")]
 Plants = Annotated[int, Option(min=1, max=500)]
-Seed = Annotated[int, Option(min=0)]
 Generated = Annotated[bool, Option("--generated-leaves", help="Take the blades from the leaf generator.")]
 
 
 @app.command()
 def plants(
-    out: Out,
+    out: NewFolder,
     species: Species = "tomato",
     days: Days = "10,14,18",
     plants: Plants = 3,
@@ -46,7 +44,7 @@ def plants(
 
 @app.command()
 def field(
-    out: Out,
+    out: NewFolder,
     species: Species = "tobacco",
     days: Days = "20,23,26",
     plants: Plants = 6,
@@ -85,9 +83,3 @@ def _ages(days: str) -> list[float]:
             f"--days can't be `{days}`; give ages from 0 to {OLDEST} with commas between, such as 10,14,18"
         )
     return ages
-
-
-def empty_folder(folder: Path) -> Path:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is in use already; give --out a new or empty folder")
-    return folder

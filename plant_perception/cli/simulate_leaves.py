@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from plant_perception.cli import console
-from plant_perception.cli.simulate import Out, Seed, empty_folder
+from plant_perception.cli.options import NewFolder, Seed, empty_folder
 from plant_perception.errors import InputError
 from plant_perception.io.writing import replacing
 
@@ -16,7 +16,7 @@ BATCH = 32
 
 
 def leaves(
-    out: Out,
+    out: NewFolder,
     length: Annotated[float, Option(min=0.001, max=5, help="The blade's midrib, in metres.")] = 0.1,
     width: Annotated[float, Option(min=0.0001, max=5, help="The longest arc across it, in metres.")] = 0.04,
     count: Annotated[int, Option(min=1, max=100_000)] = 10,

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from plant_perception.cli import console
+from plant_perception.cli.options import Seed
 from plant_perception.errors import InputError
 
 app = typer.Typer(help="Fit a model to your own labelled plants.", no_args_is_help=True, rich_markup_mode=None)
@@ -24,15 +25,15 @@ def segmenter(
     steps: Annotated[int, Option(min=1, help="For the organ network; the plant network takes half as many.")] = 600,
     start: Annotated[Path | None, Option(metavar="MODEL", help="Begin from this, not the shipped model.")] = None,
     device: Annotated[str, Option(metavar="auto|cpu|cuda")] = "auto",
-    seed: Annotated[int, Option(min=0)] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Fine-tune the segmenter on labelled plants, mixed with simulated ones so that it forgets no other crop."""
     from plant_perception.config.files import load_settings
     from plant_perception.io.clouds import read_cloud
-    from plant_perception.learning.device import choose_device
     from plant_perception.learning.segmenter.nursery import FEWEST_POINTS, LabelledPlant
     from plant_perception.learning.segmenter.training import Recipe, train
-    from plant_perception.segmentation.network import SHIPPED
+    from plant_perception.networks.device import choose_device
+    from plant_perception.segmentation.models import SHIPPED
 
     settings, plants = load_settings(None, organs=organs, up=up.lower(), device=device.lower()), []
     for path in clouds:

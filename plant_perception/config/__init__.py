@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 Matcher = Literal["transport", "graph_ot", "cosine"]
 
@@ -32,7 +32,11 @@ class MappingSettings(BaseModel):
     )
     min_range: float = Field(default=0.1, ge=0, le=100, description="Points nearer to their sensor, in m, are dropped")
     max_range: float = Field(
-        default=4.0, gt=0, le=100, description="Points further from their sensor, in m, are dropped"
+        default=4.0,
+        gt=0,
+        le=100,
+        validate_default=True,
+        description="Points further from their sensor, in m, are dropped",
     )
     body: tuple[float, ...] = Field(
         default=(), description="Boxes around the robot's own parts, in m: least x, y, z and greatest x, y, z of each"
@@ -46,6 +50,13 @@ class MappingSettings(BaseModel):
         description="How far leaves reach from their stem base, in m; 0 follows the crop's height",
     )
     max_frame_points: int = Field(default=20_000_000, ge=1, le=200_000_000, description="Larger frames are refused")
+
+    @field_validator("max_range")
+    @classmethod
+    def _beyond_min_range(cls, max_range: float, others: ValidationInfo) -> float:
+        if max_range <= others.data.get("min_range", 0):
+            raise ValueError("it must be greater than min_range")
+        return max_range
 
     @field_validator("body")
     @classmethod

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from plant_perception.errors import InputError
 from plant_perception.evaluation.occasions import visit_at
+from plant_perception.geometry.pairs import cheapest_pairs
 from plant_perception.io.scan_list import time_text
 from plant_perception.io.tables import Columns, Row, read_table
 from plant_perception.io.times import day_comes_first, parse_time
@@ -160,9 +160,11 @@ def _leaves_at(study: Study, record: Record, rows: Sequence[Row]) -> dict[str, L
     costs = np.ones((len(places), len(record.leaves)))
     for index, leaf in enumerate(record.leaves):
         costs[:, index] = cdist(places, midribs[leaf.leaf_id]).min(axis=1) / (LEAF_REACH * (leaf.length_m or 1e-9))
-    chosen = {i: j for i, j in zip(*linear_sum_assignment(np.fmin(costs, 1)), strict=True) if costs[i, j] < 1}
+    chosen = cheapest_pairs(costs)
     return {
-        row.where: record.leaves[chosen[i]] for row, i in zip(rows, place_of_row.ravel(), strict=True) if i in chosen
+        row.where: record.leaves[chosen[i]]
+        for row, i in zip(rows, place_of_row.ravel().tolist(), strict=True)
+        if i in chosen
     }
 
 

@@ -20,6 +20,11 @@ def evenly(curve: np.ndarray, count: int) -> np.ndarray:
     return _points_along(np.ascontiguousarray(curve, np.float64), np.arange(count) / max(count - 1, 1), True)
 
 
+def norm(vectors: np.ndarray) -> np.ndarray:
+    """Return the lengths along the last axis; on a plant's few vectors, sooner than NumPy's own."""
+    return np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale vectors along the last axis to length 1; zero stays zero."""
     return vectors / np.maximum(np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)), 1e-12)

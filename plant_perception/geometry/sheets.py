@@ -14,7 +14,7 @@ def size_of(sheet: np.ndarray) -> np.ndarray:
     return np.array([steps.sum(), arcs.max(), cells.sum()])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def survey(sheet: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the midrib's (R - 1,) steps, the rows' (R,) arcs square to it, and the cells' (R - 1, C - 1) areas."""
     rows, columns, middle = sheet.shape[0], sheet.shape[1], sheet.shape[1] // 2
@@ -48,7 +48,7 @@ def scatter(sheet: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np
     return _interpolate(sheet, rng.permutation(cells), rng.random((count, 2)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _interpolate(sheet: np.ndarray, cells: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     points, normals, places = np.empty((len(cells), 3)), np.empty((len(cells), 3)), np.empty((len(cells), 2))
     rows, columns = sheet.shape[0] - 1, sheet.shape[1] - 1

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def smooth(
     along: np.ndarray, terms: np.ndarray, values: np.ndarray, weights: np.ndarray, knots: int, reach: float
 ) -> np.ndarray:
@@ -47,7 +47,7 @@ def _stiffen(band: np.ndarray, count: int, weight: float, reach: float) -> None:
                     band[i + j * count, (k - j) * count] += penalty
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _solve_banded(band: np.ndarray, sides: np.ndarray) -> None:
     """Solve a positive definite banded system in place, which compiled code can't ask of SciPy."""
     size, width = band.shape

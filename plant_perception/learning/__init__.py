@@ -1,1 +1,1 @@
-"""Network blocks, training and tuning. Imports without ROS, rosbags and POT, for a bare GPU host."""
+"""Training and tuning of the stages' models. It imports without ROS, rosbags and POT, for a bare GPU host."""

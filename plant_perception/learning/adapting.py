@@ -12,9 +12,9 @@ import numpy as np
 
 from plant_perception.errors import InputError
 from plant_perception.io.writing import replacing
-from plant_perception.learning.device import choose_device
 from plant_perception.learning.leaves.refitting import Refit
 from plant_perception.learning.leaves.schedule import Budget
+from plant_perception.networks.device import choose_device
 from plant_perception.synthesis.leaves.skeletons import (
     FEWEST_TO_LEARN_FROM,
     RealLeaf,

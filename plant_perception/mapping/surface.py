@@ -26,6 +26,7 @@ def surface_points(bricks: np.ndarray, table: np.ndarray, places: np.ndarray, su
     return _join(bricks, _sheet_axes(bricks, table, places, _moments(sums)), typical, table, places, sums)
 
 
+# These sums of whole numbers are exact. Elsewhere, fastmath would round differently once compiled code is cached.
 @njit(cache=True, nogil=True, fastmath=True)
 def _moments(sums: np.ndarray) -> np.ndarray:
     """Return each brick's (4, 4) sum of hits * p p', where p is a voxel's (x, y, z, 1)."""

@@ -98,8 +98,8 @@ def _train(settings: Settings, seconds: float, news: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the node decides
     import torch
 
-    from plant_perception.cli.adapt import leaves_of
-    from plant_perception.learning.adapting import REPORT, adapt
+    from plant_perception.learning.adapting import MOST_LEAVES, REPORT, adapt
+    from plant_perception.study.leaves import well_seen_leaves
 
     torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     study = Path(settings.study).expanduser().resolve()
@@ -107,7 +107,7 @@ def _train(settings: Settings, seconds: float, news: Connection) -> None:
     with suppress(BrokenPipeError):
         try:
             result = adapt(
-                leaves_of(study),
+                well_seen_leaves(study, MOST_LEAVES),
                 next(folder for folder in folders if not (folder / REPORT).exists()),
                 seconds=seconds,
                 start=settings.leaf_model,

@@ -1,36 +1,26 @@
-"""What both nodes share: the lifecycle, parameters, visit services, diagnostics and an orderly end."""
+"""What both nodes share: the lifecycle, parameters, visit services and a worker."""
 
-import signal
-import socket
-import threading
-import time
-import traceback
-from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-import rclpy
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
+from plant_perception.nodes.diagnostics import Diagnostics
 from plant_perception.nodes.inlet import Inlet
 from plant_perception.nodes.parameters import declare_settings, read_settings
 from plant_perception.nodes.visits import VisitGate
 from plant_perception.nodes.worker import Worker
 from plant_perception.srv import StartVisit
 
-FAULT_MEMORY = 10.0  # s for which the diagnostics repeat a fault
 MEGABYTE = 2**20
 
 
@@ -47,10 +37,8 @@ class PerceptionNode(LifecycleNode):
         self.worker: Worker | None = None  # while active
         self.overflow = 0  # messages that were dropped because the backlog was full
         self.ready = self.closing = self._configured = False
-        self._faults: dict[str, tuple[float, bytes]] = {}
-        self._troubles: set[str] = set()
-        self._rates = time.monotonic(), Counter[str]()
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._diagnostics = Diagnostics(self)
+        self.warn, self.report = self._diagnostics.warn, self._diagnostics.report
         self.steady = Clock(clock_type=ClockType.STEADY_TIME)
         self.create_timer(0.2, self._follow, clock=self.steady)
         self.create_timer(1.0, self._diagnose, clock=self.steady)
@@ -169,18 +157,6 @@ class PerceptionNode(LifecycleNode):
 
         self.create_service(kind, name, callback, callback_group=self.patient)
 
-    def warn(self, text: str, level: bytes = DiagnosticStatus.WARN) -> None:
-        """Put a fault in the diagnostics, and in the log unless it is there already."""
-        if text not in self._faults and level == DiagnosticStatus.WARN:
-            self.get_logger().warning(text)
-        elif text not in self._faults:
-            self.get_logger().error(text)
-        self._faults[text] = time.monotonic(), level
-
-    def report(self, error: Exception) -> None:
-        text = str(error) if isinstance(error, InputError) else "".join(traceback.format_exception(error))
-        self.warn(text, DiagnosticStatus.ERROR)
-
     def _start_by_service(self, request: Any, response: Any) -> None:
         self.end_visit()
         self.gate.site, self.gate.held = request.site or self.gate.site, False
@@ -208,55 +184,9 @@ class PerceptionNode(LifecycleNode):
 
     def _diagnose(self) -> None:
         figures, troubles = self.status() if self.ready else ({}, [])
-        for trouble in set(troubles) - self._troubles:
-            self.get_logger().warning(trouble)
-        self._troubles = set(troubles)
-        now, (then, before) = time.monotonic(), self._rates
-        self._rates = now, Counter({inlet.topic: inlet.received for inlet in self.inlets})
-        figures |= {
-            f"rate of {topic} (Hz)": f"{(n - before[topic]) / (now - then):.1f}" for topic, n in self._rates[1].items()
-        }
+        figures |= self._diagnostics.rates(self.inlets)
         figures["dropped by overload"] = self.overflow
         figures["lost in transport"] = sum(inlet.lost for inlet in self.inlets)
         figures["backlog (MB)"] = f"{self.worker.backlog / MEGABYTE if self.worker else 0:.1f}"
-        for text, (moment, _) in self._faults.copy().items():
-            if moment < now - FAULT_MEMORY:
-                del self._faults[text]
-        faults = dict.fromkeys(troubles, (now, DiagnosticStatus.WARN)) | self._faults
         state = "running" if self.ready else "loading compiled code" if self.worker else "not active"
-        status = DiagnosticStatus(
-            level=max((level for _, level in faults.values()), default=DiagnosticStatus.OK),
-            name=self.get_fully_qualified_name(),
-            hardware_id=socket.gethostname(),
-            message=" | ".join(faults) or state,
-            values=[KeyValue(key=key, value=str(value)) for key, value in {"state": state, **figures}.items()],
-        )
-        array = DiagnosticArray(status=[status])
-        array.header.stamp = self.get_clock().now().to_msg()
-        self._diagnostics.publish(array)
-
-
-def run(build: Callable[[], PerceptionNode]) -> None:
-    """Spin until SIGINT or SIGTERM. rclpy's own handlers would close the publishers before the visit's last words."""
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        node = build()
-    except InputError as error:
-        raise SystemExit(f"error: {error}") from error
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    if node.settings.autostart:
-        if node.trigger_configure() != TransitionCallbackReturn.SUCCESS:
-            raise SystemExit(1)
-        node.trigger_activate()
-    while not stop.is_set():
-        executor.spin_once(timeout_sec=0.1)
-    stopped = time.monotonic()
-    while not node.may_stop(time.monotonic() - stopped):
-        executor.spin_once(timeout_sec=0.1)
-    node.on_shutdown(None)
-    node.destroy_node()
-    rclpy.shutdown()
+        self._diagnostics.publish(state, figures, troubles)

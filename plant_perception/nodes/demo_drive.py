@@ -11,22 +11,21 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 from std_srvs.srv import Trigger
 
-from plant_perception.cli.demo import AGES
 from plant_perception.nodes.player import Player
 from plant_perception.srv import StartVisit
 from plant_perception.synthesis.drive import ROBOTS, record
-from plant_perception.synthesis.field import Row
+from plant_perception.synthesis.field import DEMO_AGES, DEMO_ROW
 
 
 def main() -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node, now = Node("demo_drive"), datetime.now(timezone.utc)
-    player, row = Player(node), Row("tobacco", plants=5, seed=1)
+    player = Player(node)
     with suppress(KeyboardInterrupt):
-        for visit, age in enumerate(AGES):
+        for visit, age in enumerate(DEMO_AGES):
             with TemporaryDirectory() as folder:
-                bag, day = Path(folder) / "drive", now + timedelta(age - AGES[-1])
-                record(bag, row.scene(age), ROBOTS["depth_camera"], day, seed=visit, backwards=visit % 2 == 1)
+                bag, day = Path(folder) / "drive", now + timedelta(age - DEMO_AGES[-1])
+                record(bag, DEMO_ROW.scene(age), ROBOTS["depth_camera"], day, seed=visit, backwards=visit % 2 == 1)
                 _call(node, StartVisit, "mapper/start_visit", site=f"demo {now:%Y-%m-%d %H:%M:%S}")
                 node.get_logger().info(f"driving on day {age}")
                 player.play(bag)

@@ -22,8 +22,9 @@ from plant_perception.io.writing import StorageError, replacing
 from plant_perception.mapping.mapper import Mapper, warm_up
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.model import Cloud, Stretch
-from plant_perception.nodes.base import PerceptionNode, run
+from plant_perception.nodes.base import PerceptionNode
 from plant_perception.nodes.inlet import Inlet
+from plant_perception.nodes.running import run
 from plant_perception.publishing.stretches import stretch_message
 from plant_perception.publishing.visits import time_at
 

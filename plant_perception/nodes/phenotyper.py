@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from rclpy.duration import Duration
 from rclpy.parameter import Parameter
@@ -22,13 +19,14 @@ from plant_perception import msg, srv
 from plant_perception.config import MappingSettings, Settings
 from plant_perception.errors import InputError
 from plant_perception.io.messages import CLOUD, OWN, deserialise, header, serialise, stamp_of
-from plant_perception.io.pointcloud2 import read_fields, read_frame
 from plant_perception.io.writing import StorageError
-from plant_perception.learning.device import choose_device
-from plant_perception.model import Cloud, Stretch
+from plant_perception.model import Stretch
+from plant_perception.networks.device import choose_device
 from plant_perception.nodes.adapting import Adapter
-from plant_perception.nodes.base import PerceptionNode, run
+from plant_perception.nodes.base import PerceptionNode
 from plant_perception.nodes.inlet import Inlet
+from plant_perception.nodes.rehearsal import rehearse
+from plant_perception.nodes.running import run
 from plant_perception.pipeline import Pipeline
 from plant_perception.publishing.labelled import labelled_message
 from plant_perception.publishing.markers import Markers
@@ -38,11 +36,10 @@ from plant_perception.publishing.plants import (
     plant_message,
     plants_message,
 )
-from plant_perception.publishing.stretches import read_stretch
+from plant_perception.publishing.stretches import read_stretch, read_whole_cloud
 from plant_perception.publishing.visits import time_at
 from plant_perception.study.observations import stretch_warnings
 from plant_perception.study.results import Result
-from plant_perception.synthesis.field import Row
 from plant_perception.traits import model_name
 
 KEPT_RESULTS = 20  # for late subscribers
@@ -94,7 +91,7 @@ class PhenotyperNode(PerceptionNode):
             if time.time() > visit.touched + self.settings.visit_silence:
                 self.end_visit()
         self._export()  # an earlier process may have died before it
-        _rehearse(self.settings)
+        rehearse(self.settings)
         self.gate.hear()
 
     def tick(self) -> None:
@@ -151,7 +148,7 @@ class PhenotyperNode(PerceptionNode):
         self.gate.hear()
         try:
             content = deserialise(raw, CLOUD)
-            stamp, cloud = stamp_of(content.header.stamp) or time.time_ns(), _read_cloud(content, self.settings)
+            stamp, cloud = stamp_of(content.header.stamp) or time.time_ns(), read_whole_cloud(content, self.settings)
         except InputError as error:
             raise InputError(f"{topic}: {error}") from error
         if "optical" in content.header.frame_id:
@@ -225,32 +222,6 @@ class PhenotyperNode(PerceptionNode):
         self._figures = self._figures | {"model": model_name(settings)}
         self.settings = self._pipeline.settings = settings
         self.set_parameters([Parameter("leaf_model", value=folder)])
-
-
-def _read_cloud(content: Any, settings: Settings) -> Cloud:
-    points = read_frame("", content, settings.max_frame_points).xyz.T.astype(float, order="C")
-    real = np.isfinite(points).all(axis=1) & points.any(axis=1)
-    if not real.any():
-        raise InputError("a cloud has no points; check the scanner")
-    if not settings.organs:
-        return Cloud(points[real])
-    if (organs := read_fields(content).get(settings.organs)) is None:
-        raise InputError(f"a cloud has no field '{settings.organs}'; change the setting `organs`")
-    return Cloud(points[real], organs.ravel()[real].astype(np.int32))
-
-
-def _rehearse(settings: Settings) -> None:
-    """Take two simulated visits through a scratch study, so that the first real stretch finds everything loaded."""
-    stretch = Stretch(Cloud(Row("tobacco", plants=2, detail=0.003, width=0.4, weeds=0).scene(20).points))
-    with (
-        TemporaryDirectory() as folder,
-        suppress(InputError),
-        Pipeline(folder, settings.model_copy(update={"organs": ""})) as pipeline,
-    ):
-        for day in (1, 2):
-            pipeline.start_visit("rehearsal", datetime(2000, 1, day, tzinfo=timezone.utc), "", fingerprint="scratch")
-            pipeline.add_stretch(stretch)
-            plants_message(pipeline.end_visit(), header(0, ""))
 
 
 def main() -> None:

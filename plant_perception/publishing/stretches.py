@@ -1,12 +1,14 @@
-"""A stretch as a message, and back again without loss."""
+"""Stretches and whole clouds as messages, and back again without loss."""
 
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
+from plant_perception.config import Settings
+from plant_perception.errors import InputError
 from plant_perception.io.messages import OWN, message, point
-from plant_perception.io.pointcloud2 import cloud_message, read_frame
+from plant_perception.io.pointcloud2 import cloud_message, read_fields, read_frame
 from plant_perception.model import Cloud, Stretch
 from plant_perception.publishing.visits import visit_message
 from plant_perception.study.visits import visit_key
@@ -33,3 +35,16 @@ def read_stretch(content: Any) -> Stretch:
     points = np.empty((offsets.shape[1], 3))
     np.add(offsets.T, np.array([content.origin.x, content.origin.y, content.origin.z]), out=points)
     return Stretch(Cloud(points), tuple(content.core.tolist()), content.sequence, content.voxel_size)
+
+
+def read_whole_cloud(content: Any, settings: Settings) -> Cloud:
+    """Unpack a registered PointCloud2 from the user's own scanner."""
+    points = read_frame("", content, settings.max_frame_points).xyz.T.astype(float, order="C")
+    real = np.isfinite(points).all(axis=1) & points.any(axis=1)
+    if not real.any():
+        raise InputError("a cloud has no points; check the scanner")
+    if not settings.organs:
+        return Cloud(points[real])
+    if (organs := read_fields(content).get(settings.organs)) is None:
+        raise InputError(f"a cloud has no field '{settings.organs}'; change the setting `organs`")
+    return Cloud(points[real], organs.ravel()[real].astype(np.int32))

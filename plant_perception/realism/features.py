@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from plant_perception.geometry.polylines import norm
 from plant_perception.model import Skeleton
 from plant_perception.realism.chains import Chains, chains_of
 from plant_perception.skeleton.tree import sum_from_root, sum_to_tips
@@ -48,9 +49,9 @@ def raw_features(skeleton: Skeleton) -> tuple[Values, dict[str, float]]:
     with np.errstate(all="ignore"):  # what has no length has no direction, and gives NaN
         counts = np.bincount(chains.owners)
         lasts = chains.firsts + counts - 1
-        headings, chords = _unit(chains.ends - chains.starts), chains.ends[lasts] - chains.starts[chains.firsts]
+        headings, chords = _directions(chains.ends - chains.starts), chains.ends[lasts] - chains.starts[chains.firsts]
         headings[0] = chords[0] = 0, 0, 1
-        ways = headings[chains.firsts], headings[lasts], _unit(chords)
+        ways = headings[chains.firsts], headings[lasts], _directions(chords)
         spans = (chains.lengths / counts)[chains.owners]
         is_tip = np.bincount(chains.parents[1:], minlength=len(counts)) == 0
         internodes = chains.lengths[1:][~is_tip[1:]]
@@ -60,9 +61,9 @@ def raw_features(skeleton: Skeleton) -> tuple[Values, dict[str, float]]:
         own = {
             "chain_segments": counts,
             "chain_depth": sum_from_root(np.ones(len(counts)), chains.parents) - 2,
-            "chain_length_m": _norm(chords),
+            "chain_length_m": norm(chords),
             "chain_total_length_m": chains.lengths,
-            "chain_straightness": _norm(chords) / chains.lengths,
+            "chain_straightness": norm(chords) / chains.lengths,
             "chain_internodes": chains.lengths / internode,
             **_course(chains, headings, *ways),
         }
@@ -104,7 +105,7 @@ def _course(chains: Chains, headings: np.ndarray, first: np.ndarray, last: np.nd
     turns[chains.firsts] = 0
     counts = np.bincount(chains.owners)
     start, end = chains.starts[chains.firsts], chains.ends[chains.firsts + counts - 1]
-    offset = _norm(end[:, :2])
+    offset = norm(end[:, :2])
     outward = end[:, :2] / (offset + 1e-3 * chains.reach)[:, None]  # fades out on the axis, where it has no meaning
     least, greatest = chains.widths
     return {
@@ -114,12 +115,12 @@ def _course(chains: Chains, headings: np.ndarray, first: np.ndarray, last: np.nd
         "chain_greatest_width_m": greatest,
         "chain_tapering": 1 - least / greatest,
         "tropism_bend_deg": _elevation(last) - _elevation(first),
-        "tropism_horizontal": np.bincount(chains.owners, _norm(headings[:, :2])) / counts,
+        "tropism_horizontal": np.bincount(chains.owners, norm(headings[:, :2])) / counts,
         "tropism_outward": ((last - first)[:, :2] * outward).sum(axis=1),
         "chain_start_slope_deg": _elevation(first),
         "chain_end_height_m": end[:, 2],
-        "chain_start_offset_m": _norm(start[:, :2]),
-        "chain_advance_m": offset - _norm(start[:, :2]),
+        "chain_start_offset_m": norm(start[:, :2]),
+        "chain_advance_m": offset - norm(start[:, :2]),
         "chain_blade_share": chains.blades / chains.lengths,
         "chain_gap_m": chains.gaps,
     }
@@ -197,26 +198,23 @@ def _imprint(chains: Chains, spans: np.ndarray) -> dict[str, float]:
         "total_length_m": total,
         "blade_share": chains.blades.sum() / total,
         "centre_height_m": centre[2],
-        "centre_offset_m": _norm(centre[:2]),
-        "lopsidedness": _norm(volumes @ level) / (volumes @ _norm(level) + 1e-3 * chains.reach * volumes.sum()),
+        "centre_offset_m": norm(centre[:2]),
+        "lopsidedness": norm(volumes @ level) / (volumes @ norm(level) + 1e-3 * chains.reach * volumes.sum()),
         "spread_m.narrow": narrow,
         "spread_m.wide": wide,
         "spread_m.upward": np.sqrt(spread[2, 2]),
-        "lean": _norm(spread[2, :2]) / np.trace(spread),
+        "lean": norm(spread[2, :2]) / np.trace(spread),
     }
 
 
-def _norm(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt((vectors * vectors).sum(axis=-1))
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / _norm(vectors)[..., None]
+def _directions(vectors: np.ndarray) -> np.ndarray:
+    """Unlike `unit`, give NaN for a vector of no length, so that it counts in no statistic."""
+    return vectors / norm(vectors)[..., None]
 
 
 def _angle(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.degrees(2 * np.arctan2(_norm(first - second), _norm(first + second)))
+    return np.degrees(2 * np.arctan2(norm(first - second), norm(first + second)))
 
 
 def _elevation(directions: np.ndarray) -> np.ndarray:
-    return np.degrees(np.arctan2(directions[:, 2], _norm(directions[:, :2])))
+    return np.degrees(np.arctan2(directions[:, 2], norm(directions[:, :2])))

@@ -2,27 +2,22 @@
 
 from pathlib import Path
 
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
-
-from plant_perception.errors import InputError
-from plant_perception.io.writing import replacing
+from plant_perception.networks.weights import load_weights, save_weights
 from plant_perception.realism.feature_network import FeatureNetwork
 from plant_perception.realism.image_network import ImageNetwork
 
+MEND = "it is no realism model, so name a file that `realism train` wrote, or a new one to train"
 
-def save_network(path: Path, network: FeatureNetwork | ImageNetwork) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(save({name: values.cpu().contiguous() for name, values in network.state_dict().items()}))
+Predictor = FeatureNetwork | ImageNetwork
 
 
-def load_network(path: Path) -> FeatureNetwork | ImageNetwork:
-    try:
-        state = load_file(path)
-        network = ImageNetwork(len(state["trunk.0.0.weight"])) if "camera" in state else FeatureNetwork()
-        network.load_state_dict(state)
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        raise InputError(
-            f"{path}: this is no realism model. Name a file that `realism train` wrote, or a new one to train."
-        ) from error
-    return network
+def save_predictor(path: Path, network: Predictor) -> None:
+    save_weights(network, path, halved=False)
+
+
+def load_predictor(path: Path) -> Predictor:
+    return load_weights(path, MEND, _untrained)
+
+
+def _untrained(state: dict) -> Predictor:
+    return ImageNetwork(len(state["trunk.0.0.weight"])) if "camera" in state else FeatureNetwork()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from plant_perception.geometry.groups import components
-from plant_perception.learning.pyramid import Level
+from plant_perception.networks.pyramid import Level
 from plant_perception.segmentation.network import NEAR, OTHER
 
 SURE = 0.88  # mean chance above which a patch keeps its side, whatever it touches

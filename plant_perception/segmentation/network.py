@@ -5,24 +5,17 @@ instances are leaves.
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from plant_perception.errors import InputError
-from plant_perception.learning.kpconv import UNet, gather
-from plant_perception.learning.pyramid import Pyramid, build_pyramid, moved, stack
+from plant_perception.networks.kpconv import UNet, gather
+from plant_perception.networks.pyramid import Pyramid, build_pyramid, moved, stack
 from plant_perception.segmentation.views import View
 
 Task = Literal["plants", "organs"]
-SHIPPED = Path(__file__).parents[1] / "weights" / "segmenter"
-FORMAT = "1"
 WIDTHS = {"organs": (56, 96, 128, 168, 192), "plants": (40, 72, 120, 144, 168)}
 DEPTH = 5
 NEAR = 9  # neighbours between which the near affinity holds, the point itself included
@@ -77,27 +70,6 @@ class Network(nn.Module):
                 joint = self(context, moved(stack([pyramids[i] for i in batch]), device))
             opinions += map(Opinion, *(column.cpu().split(sizes[batch].tolist()) for column in joint))
         return list(zip(pyramids, opinions, strict=True))
-
-    def save(self, folder: Path) -> None:
-        halved = {name: value.half() if value.ndim > 1 else value for name, value in self.state_dict().items()}
-        save_file(halved, folder / f"{self.task}.safetensors", {"format": FORMAT})
-
-
-def load_network(folder: Path, task: Task) -> Network:
-    path, network = folder / f"{task}.safetensors", Network(task)
-    try:
-        with safe_open(path, "pt") as weights:
-            if (weights.metadata() or {}).get("format") != FORMAT:
-                raise InputError(f"{path} is no segmenter of this release; upgrade plant-perception or train again")
-            network.load_state_dict({name: weights.get_tensor(name) for name in weights.keys()})  # noqa: SIM118
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"can't read {path} ({error}); give a folder that `train segmenter` wrote") from error
-    return network
-
-
-@lru_cache(maxsize=4)
-def trained_network(folder: Path, task: Task, device: torch.device) -> Network:
-    return load_network(folder, task).to(device).eval()
 
 
 def _agreement(own: Tensor, theirs: Tensor) -> Tensor:

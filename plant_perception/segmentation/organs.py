@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from plant_perception.learning.pyramid import Pyramid
 from plant_perception.model import NOT_PLANT, STEM
+from plant_perception.networks.pyramid import Pyramid
 from plant_perception.segmentation.classes import classify
-from plant_perception.segmentation.grouping import absorb, group, renumbered, spread
+from plant_perception.segmentation.grouping import group
+from plant_perception.segmentation.labels import absorb, renumbered, spread
 from plant_perception.segmentation.network import LEAF_CLASS, NEAR, OTHER, Network, Opinion
 from plant_perception.segmentation.views import PLANT_POINTS, View, plant_view
 

@@ -11,11 +11,12 @@ from plant_perception.geometry.bounds import inside
 from plant_perception.geometry.groups import members_of
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.tiles import Tile, cut_tiles
-from plant_perception.learning.pyramid import Pyramid
 from plant_perception.model import Each
+from plant_perception.networks.pyramid import Pyramid
 from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.ground import Ground
-from plant_perception.segmentation.grouping import group, spread
+from plant_perception.segmentation.grouping import group
+from plant_perception.segmentation.labels import spread
 from plant_perception.segmentation.network import NEAR, OTHER, Network
 from plant_perception.segmentation.rooting import FEWEST_VOXELS, FLAT, FOOT, Ballot
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, scene_view

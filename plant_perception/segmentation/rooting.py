@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from plant_perception.geometry.groups import group_means
 from plant_perception.geometry.neighbours import nearest
-from plant_perception.segmentation.grouping import absorb, renumbered
+from plant_perception.segmentation.labels import absorb, renumbered
 from plant_perception.segmentation.network import OTHER, STEM_CLASS, Opinion
 
 FEWEST_VOXELS = 25  # of a plant

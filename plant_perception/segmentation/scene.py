@@ -3,21 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.geometry.bounds import inside
-from plant_perception.learning.device import choose_device
 from plant_perception.model import NOT_PLANT, STEM, Cloud, Each, PlantCloud, Stretch
-from plant_perception.segmentation.base import stem_base
+from plant_perception.networks.device import choose_device
 from plant_perception.segmentation.ground import Ground, find_ground
-from plant_perception.segmentation.grouping import absorb, renumbered
-from plant_perception.segmentation.network import SHIPPED, Network, Task, trained_network
+from plant_perception.segmentation.labels import absorb, renumbered
+from plant_perception.segmentation.models import segmenter_folder, trained_network
+from plant_perception.segmentation.network import Network, Task
 from plant_perception.segmentation.organs import find_organs
 from plant_perception.segmentation.plants import Stand, find_plants
+from plant_perception.segmentation.stem_base import grounded, stem_base
 from plant_perception.segmentation.strays import find_strays
 
 CLUMP = 0.01  # the share of a plant's points up to which a remote clump is no part of it
@@ -64,7 +64,7 @@ def segment(stretch: Stretch, settings: Settings, each: Each = map) -> Segmentat
                 plant = points[own]
                 base = _base(plant, found, stand, index)
                 if ground and ground.clearance is not None:
-                    base = _grounded(base, plant, ground.heights[own], ground.clearance)
+                    base = grounded(base, plant, ground.heights[own], ground.clearance)
                 flags = () if stand.has_foot[index] else ("base_unseen",)
                 yield sound[own], PlantCloud(origin + base, (plant - base).astype(np.float32), found, flags)
 
@@ -112,13 +112,6 @@ def _base(points: np.ndarray, organs: np.ndarray, stand: Stand, index: int) -> n
     return voted if stand.voxel and np.linalg.norm((base - voted) * [1, 1, 0.5]) > VOTE_ERROR * stand.voxel else base
 
 
-def _grounded(base: np.ndarray, points: np.ndarray, heights: np.ndarray, clearance: float) -> np.ndarray:
-    """Carry a stem base down through the ground's clearance, unless it stands higher, as in a pot."""
-    closest = np.linalg.norm(points - base, axis=1).argmin()
-    lift = heights[closest] + base[2] - points[closest, 2]
-    return base - [0, 0, lift] if lift < max(3 * clearance, 0.08 * heights.max()) else base
-
-
 def _alone(is_plant: np.ndarray) -> Stand:
     return Stand(is_plant.astype(np.int32), np.zeros((1, 3)), np.ones(1, bool), voxel=0.0)
 
@@ -141,4 +134,4 @@ def _of_given_organs(points: np.ndarray, organs: np.ndarray, settings: Settings,
 
 
 def _network(task: Task, settings: Settings) -> Network:
-    return trained_network(Path(settings.segmenter or SHIPPED), task, choose_device(settings.device))
+    return trained_network(segmenter_folder(settings.segmenter), task, choose_device(settings.device))

@@ -17,7 +17,7 @@ from plant_perception.study.exchanges import FOREVER, Exchange, Span
 from plant_perception.study.exporting import update_results
 from plant_perception.study.reader import choose_site
 from plant_perception.study.register import SITE, Register
-from plant_perception.study.visits import Visit, revise_visit, select_visits, visits_of_site
+from plant_perception.study.visits import Visit, numbered, revise_visit, select_visits, visits_of_site
 
 Target = int | tuple[int, int]  # a plant_id, or a plant_id and a leaf_id
 
@@ -165,9 +165,7 @@ class Corrector:
         return visits_of_site(self._connection, self._site)
 
     def _visit(self, number: int) -> Visit:
-        if not 1 <= number <= len(self._visits):
-            raise InputError(f"site {self._site} has no visit {number}. Its visits are 1 to {len(self._visits)}.")
-        return self._visits[number - 1]
+        return numbered(self._visits, number)
 
     def _label(self, number: int) -> str:
         """Numbers shift when visits come and go, so a description gives the date too."""

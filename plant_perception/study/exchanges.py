@@ -3,7 +3,6 @@
 Doing it twice undoes it, and that holds for the visits that were added in between as well.
 """
 
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link
 from plant_perception.study.register import Register
 from plant_perception.study.sightings import read_identities, read_sighting, store_identities
-from plant_perception.study.visits import Visit, revise_visit, select_visits
+from plant_perception.study.visits import Visit, revise_visit, select_visits, stored_settings
 from plant_perception.tracking import HISTORY_DEPTH, track_organs
 
 FOREVER = 2**62  # in place of a moment, for a span without a start or an end
@@ -120,7 +119,7 @@ def _match_organs(connection: sqlite3.Connection, home: Sequence[Seen], seen: Se
         replace(read_sighting(connection, other_row, other.time), identity=identity)
         for other, other_row, identity in sorted(nearest, key=lambda one: one[0].moment)
     ]
-    stored = json.loads(connection.execute("SELECT settings FROM visits WHERE id = ?", (visit.id,)).fetchone()[0])
+    stored = stored_settings(connection, visit)
     settings = Settings.model_validate({name: stored[name] for name in Settings.model_fields if name in stored})
     return track_organs(past, read_sighting(connection, row, visit.time).plant, visit.time, settings)
 

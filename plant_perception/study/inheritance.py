@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from plant_perception.geometry.pairs import cheapest_pairs, mutual_nearest
 from plant_perception.model import NEW, Identity, Link, Plant, Sighting
 
 PLANT_REACH = 0.03  # m, plus a tenth of the plant's height
@@ -17,15 +16,11 @@ FORK_REACH = 0.1  # of the plant's height
 
 def pair_plants(plants: Sequence[Plant], old: Sequence[Plant], single_plant: bool) -> dict[int, int]:
     """Return the index of the old plant that stands where each new one does."""
-    if not plants or not old:
-        return {}
-    bases, old_bases = (np.array([plant.base[:2] for plant in group]) for group in (plants, old))
-    distances, nearest = KDTree(old_bases).query(bases)
-    back = KDTree(bases).query(old_bases[nearest])[1]
+    pairs = mutual_nearest(*(np.array([plant.base[:2] for plant in group]) for group in (plants, old)))
     return {
-        index: int(nearest[index])
-        for index, plant in enumerate(plants)
-        if back[index] == index and (single_plant or distances[index] < PLANT_REACH + 0.1 * plant.height_m)
+        index: other
+        for index, (other, distance) in pairs.items()
+        if single_plant or distance < PLANT_REACH + 0.1 * plants[index].height_m
     }
 
 
@@ -55,7 +50,7 @@ def pair_leaves(plant: Plant, old: Plant) -> dict[int, int]:
         gaps = cdist(lines[i], old_lines[j])
         extent = max(np.linalg.norm(np.ptp(line, axis=0)) for line in (lines[i], old_lines[j]))
         costs[i, j] = (gaps.min(axis=0).mean() + gaps.min(axis=1).mean()) / 2 / (LEAF_REACH * extent + 1e-9)
-    return _assign(costs)
+    return cheapest_pairs(costs)
 
 
 def _midribs(plant: Plant, origin: np.ndarray) -> list[np.ndarray]:
@@ -70,12 +65,7 @@ def _pair_forks(plant: Plant, old: Plant) -> dict[int, int]:
         ).reshape(-1, 6)
         for one in (plant, old)
     ]
-    return _assign(cdist(*places) / (FORK_REACH * plant.height_m + 1e-3))
-
-
-def _assign(costs: np.ndarray) -> dict[int, int]:
-    rows, columns = linear_sum_assignment(np.fmin(costs, 1))
-    return {int(i): int(j) for i, j in zip(rows, columns, strict=True) if costs[i, j] < 1}
+    return cheapest_pairs(cdist(*places) / (FORK_REACH * plant.height_m + 1e-3))
 
 
 def _merge(pairs: dict[int, int], old: Sequence[Link], tracked: Sequence[Link], trusted: bool) -> tuple[Link, ...]:

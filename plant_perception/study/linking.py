@@ -8,37 +8,39 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant
-from plant_perception.study.collector import without_collector
+from plant_perception.study.garbage import without_collector
 from plant_perception.study.inheritance import as_new, inherit, pair_leaves, pair_plants
+from plant_perception.study.known import KnownPlants
 from plant_perception.study.observations import observed_plants
 from plant_perception.study.register import Register
-from plant_perception.study.sightings import history, plant_rows, read_identities, read_sighting, store_identities
+from plant_perception.study.sightings import plant_rows, read_identities, read_sighting, store_identities
 from plant_perception.study.visits import Visit, visits_of_site
-from plant_perception.tracking import HISTORY_DEPTH, track
+from plant_perception.tracking import track
 
 LATEST_CHAINS = 2  # of unaligned visits, that are tried when the site's main chain fails
 CONTEXT = 24  # plants of earlier stretches that help to align a provisional one
 
 
 class Linker:
-    """Links one open visit to the final visits of its site."""
+    """Links one open visit to the final visits of its site. `warnings` are those of the last call."""
 
     def __init__(self, connection: sqlite3.Connection, visit: Visit, settings: Settings) -> None:
-        self._connection, self._visit, self._settings = connection, visit, settings
+        self._connection, self.visit, self.settings = connection, visit, settings
         finals = visits_of_site(connection, visit.site)
         self._others = [other for other in finals if other.moment != visit.moment]
         self.replaced = next((other for other in finals if other.moment == visit.moment), None)
         self.chains = sorted({other.chain for other in finals}) or [0]
         self.warnings: list[str] = []
+        self._known: dict[int, KnownPlants] = {}  # by chain
 
     def link_provisionally(self, rivals: Mapping[int, int | None]) -> tuple[dict[int, Identity], int]:
         """Identify the rows of one stretch, each with the row that it takes the place of. The register is not told."""
-        taken = {row: plant_id for plant_id, row in plant_rows(self._connection, self._visit).items()}
-        register = Register(self._connection, self._visit.site)
+        taken = {row: plant_id for plant_id, row in plant_rows(self._connection, self.visit).items()}
+        register = Register(self._connection, self.visit.site)
         register.skip_plants_to(max(taken.values(), default=0))
         held = {row: taken.pop(rival) for row, rival in rivals.items() if rival in taken}
-        plants = observed_plants(self._connection, self._visit, latest=len(rivals) + CONTEXT if rivals else 0)
-        tracked, chain = self._track(list(plants.values()))
+        plants = observed_plants(self._connection, self.visit, latest=len(rivals) + CONTEXT if rivals else 0)
+        tracked, chain = self._track(list(plants.values()), whole=False)
         identities = {row: identity for row, identity in zip(plants, tracked, strict=True) if row in rivals}
         for row, identity in identities.items():
             if identity.plant.id in taken.values():
@@ -47,34 +49,37 @@ class Linker:
                 identities[row] = replace(identity, plant=Link(held[row], identity.plant.confidence))
         identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
         self._connection.executemany("DELETE FROM identities WHERE plant = ?", [(row,) for row in rivals.values()])
-        store_identities(self._connection, self._visit, identities)
+        store_identities(self._connection, self.visit, identities)
         return identities, chain
 
     @without_collector()
     def link(self) -> tuple[dict[int, Identity], int]:
         """Identify the whole visit for good. Return the identities by row, and the chain that the visit joins."""
-        plants = observed_plants(self._connection, self._visit)
-        tracked, chain = self._track(list(plants.values()))
+        plants = observed_plants(self._connection, self.visit)
+        tracked, chain = self._track(list(plants.values()), whole=True)
         identities = dict(zip(plants, tracked, strict=True))
         if self.replaced and chain >= self.replaced.chain:
             chain = self.replaced.chain
             self._inherit(self.replaced, plants, identities)
-        register = Register(self._connection, self._visit.site)
+        register = Register(self._connection, self.visit.site)
         identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
         register.save()
-        store_identities(self._connection, self._visit, identities)
+        store_identities(self._connection, self.visit, identities)
         self._follow_exclusions(identities)
         return identities, chain
 
-    def _track(self, plants: Sequence[Plant]) -> tuple[list[Identity], int]:
+    def _track(self, plants: Sequence[Plant], whole: bool) -> tuple[list[Identity], int]:
         """Join the first chain of visits that the plants can be aligned with, or else start a new chain."""
+        self.warnings = []
         for chain in [self.chains[0], *self.chains[1:][-LATEST_CHAINS:]] if plants else ():
             if self.replaced and chain > self.replaced.chain:
                 break
-            visits = [other for other in self._others if other.chain == chain]
-            past = history(self._connection, visits, self._visit.moment, HISTORY_DEPTH)
+            if chain not in self._known:
+                visits = [other for other in self._others if other.chain == chain]
+                self._known[chain] = KnownPlants(self._connection, visits, self.visit.moment)
+            past = self._known[chain].everywhere if whole else self._known[chain].around(plants)
             try:
-                tracking = track(past, plants, self._visit.time, self._settings)
+                tracking = track(past, plants, self.visit.time, self.settings)
             except (ArithmeticError, LookupError, ValueError) as error:  # the measurements are still worth keeping
                 self.warnings.append(f"tracking failed: {error!r}")
                 break
@@ -84,13 +89,13 @@ class Linker:
 
     def _new_chain(self) -> int:
         query = "SELECT max(chain) + 1 FROM visits WHERE site = ? AND state != 'open'"
-        return self._connection.execute(query, (self._visit.site,)).fetchone()[0] or 0
+        return self._connection.execute(query, (self.visit.site,)).fetchone()[0] or 0
 
     def _inherit(self, replaced: Visit, plants: Mapping[int, Plant], identities: dict[int, Identity]) -> None:
         """Take over the ids and marks of the measurement that this one replaces."""
         rows, old_rows = list(plants), list(plant_rows(self._connection, replaced).values())
         old = [read_sighting(self._connection, row, replaced.time) for row in old_rows]
-        pairs = pair_plants(list(plants.values()), [one.plant for one in old], self._settings.single_plant)
+        pairs = pair_plants(list(plants.values()), [one.plant for one in old], self.settings.single_plant)
         taken = {old[index].identity.plant.id for index in pairs.values()}
         for index, row in enumerate(rows):
             if index in pairs:

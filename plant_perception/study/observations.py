@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plant_perception.geometry.pairs import mutual_nearest
 from plant_perception.model import Bounds, Observation, Plant
 from plant_perception.study import codec
 from plant_perception.study.points import store_points
@@ -82,21 +83,13 @@ def _doubles(
     connection: sqlite3.Connection, visit: Visit, plants: Sequence[Plant], core: Bounds, earlier: list, reach: float
 ) -> dict[int, tuple]:
     """Pair new plants, by number, with earlier rows: each is the other's nearest, and they are within reach."""
-    if not plants or not earlier:
-        return {}
-    from scipy.spatial import KDTree
-
     bases, earlier_bases = np.array([plant.base[:2] for plant in plants]), np.array([row[3:5] for row in earlier])
-    distances, nearest = KDTree(earlier_bases).query(bases)
-    back = KDTree(bases).query(earlier_bases[nearest])[1]
-    doubles = {}
-    for index in np.flatnonzero((back == np.arange(len(plants))) & (distances < reach)).tolist():
-        row = earlier[nearest[index]]
-        (other,) = connection.execute(
-            "SELECT core FROM stretches WHERE visit = ? AND sequence = ?", (visit.id, row[5])
-        ).fetchone()
-        if distances[index] < BORDER_REACH or _overlap(core, json.loads(other)):
-            doubles[index + 1] = row
+    doubles, query = {}, "SELECT core FROM stretches WHERE visit = ? AND sequence = ?"
+    for index, (nearest, distance) in mutual_nearest(bases, earlier_bases).items():
+        if distance < reach:
+            (other,) = connection.execute(query, (visit.id, earlier[nearest][5])).fetchone()
+            if distance < BORDER_REACH or _overlap(core, json.loads(other)):
+                doubles[index + 1] = earlier[nearest]
     return doubles
 
 

@@ -13,8 +13,8 @@ from plant_perception.model import Plant, Sighting
 from plant_perception.study import database
 from plant_perception.study.brapi import write_brapi
 from plant_perception.study.clouds import cloud_path
-from plant_perception.study.collector import without_collector
 from plant_perception.study.exporting import detail_columns, refuse_to_overwrite, write_results
+from plant_perception.study.garbage import without_collector
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants
@@ -22,7 +22,7 @@ from plant_perception.study.points import LabelledPoints, labelled_points, plant
 from plant_perception.study.records import Site, layout_warnings, read_sites
 from plant_perception.study.sightings import plant_history, plant_rows, read_sighting
 from plant_perception.study.tables import TABLES
-from plant_perception.study.visits import Visit, select_visits
+from plant_perception.study.visits import Visit, numbered, select_visits, visits_of_site
 
 
 class Study:
@@ -87,8 +87,10 @@ class Study:
         """Return a plant's skeletons, leaves and ids in time order."""
         return plant_history(self.connection, site, plant_id)
 
-    def labelled(self, visit: Visit) -> LabelledPoints:
-        """Return the points of a visit's labelled cloud."""
+    def labelled(self, visit: Visit | int, site: str | None = None) -> LabelledPoints:
+        """Return the labelled points of one of `visits`, or of a visit by its number in its site."""
+        if not isinstance(visit, Visit):
+            visit = numbered(visits_of_site(self.connection, choose_site(self.visits, site, "Name one")), visit)
         pieces = [vars(piece).values() for piece in labelled_points(self.connection, visit)]
         nothing = (np.empty((0, 3)), np.empty(0, np.uint8), np.empty(0, np.int32), np.empty(0, np.int32))
         return LabelledPoints(*map(np.concatenate, zip(nothing, *pieces, strict=True)))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from plant_perception.model import Correspondence, Identity, Sighting
 from plant_perception.study.points import LabelledPoints, labelled_points
-from plant_perception.study.sightings import history, read_identities, read_sighting
+from plant_perception.study.sightings import last_sighting, read_identities, read_sighting
 from plant_perception.study.visits import Visit, visits_of_site
 from plant_perception.tracking.events import correspondences
 
@@ -44,9 +44,10 @@ class Result:
     @cached_property
     def previous(self) -> dict[int, Sighting]:
         """The last earlier sighting of each of these plants, by plant_id."""
-        past = history(self._connection, self._earlier, self.visit.moment, depth=1)
-        ids = (identity.plant.id for identity in self._identities.values())
-        return {plant_id: past[plant_id][0] for plant_id in ids if plant_id in past}
+        ids = [identity.plant.id for identity in self._identities.values()]
+        return {
+            plant_id: last for plant_id in ids if (last := last_sighting(self._connection, self._earlier, plant_id))
+        }
 
     @cached_property
     def correspondences(self) -> tuple[Correspondence, ...]:

@@ -1,44 +1,12 @@
-"""Observed plants with their ids: storing them, and reading them back for the tracker."""
+"""Observed plants with their ids: storing them, and reading them back."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from copy import copy
 from datetime import datetime
-from typing import overload
 
 from plant_perception.model import Identity, Plant, Sighting
 from plant_perception.study import codec
 from plant_perception.study.visits import Visit, visits_of_site
-
-
-class Sightings(Sequence[Sighting]):
-    """One plant's sightings in time order. Each is read when first used, so a long season costs no more."""
-
-    def __init__(self, connection: sqlite3.Connection, rows: Sequence[tuple[int, datetime]]) -> None:
-        self._connection, self.rows = connection, rows
-        self._read: dict[int, Sighting] = {}
-
-    @property
-    def times(self) -> list[datetime]:
-        return [time for _, time in self.rows]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @overload
-    def __getitem__(self, index: int) -> Sighting: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Sighting]: ...
-    def __getitem__(self, index: int | slice) -> Sighting | Sequence[Sighting]:
-        if isinstance(index, slice):
-            part = copy(self)  # shares what has been read
-            part.rows = self.rows[index]
-            return part
-        row, time = self.rows[index]
-        if row not in self._read:
-            self._read[row] = read_sighting(self._connection, row, time)
-        return self._read[row]
 
 
 def read_sighting(connection: sqlite3.Connection, row: int, time: datetime) -> Sighting:
@@ -71,18 +39,13 @@ def store_identities(connection: sqlite3.Connection, visit: Visit, identities: M
     )
 
 
-def history(connection: sqlite3.Connection, visits: Sequence[Visit], moment: int, depth: int) -> dict[int, Sightings]:
-    """Return, for each plant_id, the `depth` sightings on those visits that are nearest to a moment."""
-    nearest: dict[int, list[tuple[int, datetime]]] = defaultdict(list)
-    for visit in sorted(visits, key=lambda visit: abs(visit.moment - moment)):
-        time = visit.time
-        for plant_id, row in plant_rows(connection, visit).items():
-            if len(nearest[plant_id]) < depth:
-                nearest[plant_id].append((row, time))
-    return {
-        plant_id: Sightings(connection, sorted(nearest[plant_id], key=lambda entry: entry[1]))
-        for plant_id in sorted(nearest)
-    }
+def last_sighting(connection: sqlite3.Connection, visits: Sequence[Visit], plant_id: int) -> Sighting | None:
+    """Return a plant on the last of those visits that saw it."""
+    for visit in reversed(visits):
+        query = "SELECT plant FROM identities WHERE visit = ? AND plant_id = ?"
+        if found := connection.execute(query, (visit.id, plant_id)).fetchone():
+            return read_sighting(connection, found[0], visit.time)
+    return None
 
 
 def plant_history(connection: sqlite3.Connection, site: str, plant_id: int) -> list[Sighting]:

@@ -4,10 +4,12 @@ import hashlib
 import json
 import sqlite3
 import time as clock
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import Any
+
+from plant_perception.errors import InputError
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 MICROSECOND = timedelta(microseconds=1)
@@ -42,10 +44,6 @@ class Visit:
         """The time as the tables give it; empty where it is unknown."""
         return self.time.isoformat(timespec="seconds") if self.dated else ""
 
-    @property
-    def live(self) -> bool:
-        return not self.fingerprint
-
 
 def moment_of(time: datetime) -> int:
     return ((time if time.tzinfo else time.replace(tzinfo=timezone.utc)) - EPOCH) // MICROSECOND
@@ -63,8 +61,24 @@ def select_visits(connection: sqlite3.Connection, condition: str = "state = 'fin
     return [Visit(*row[:7], json.loads(row[7]), *row[8:]) for row in rows]  # type: ignore[call-arg]
 
 
+def first_visit(connection: sqlite3.Connection, condition: str, *values: object) -> Visit | None:
+    return next(iter(select_visits(connection, condition, *values)), None)
+
+
+def stored_settings(connection: sqlite3.Connection, visit: Visit) -> dict[str, Any]:
+    """Return the settings that a visit was measured with."""
+    return json.loads(connection.execute("SELECT settings FROM visits WHERE id = ?", (visit.id,)).fetchone()[0])
+
+
 def visits_of_site(connection: sqlite3.Connection, site: str) -> list[Visit]:
     return select_visits(connection, "state = 'final' AND site = ?", site)
+
+
+def numbered(visits: Sequence[Visit], number: int) -> Visit:
+    """Return one of a site's final visits by its number in the tables."""
+    if not 1 <= number <= len(visits):
+        raise InputError(f"site {visits[0].site} has no visit {number}. Its visits are 1 to {len(visits)}.")
+    return visits[number - 1]
 
 
 def insert_visit(

@@ -61,3 +61,6 @@ class Row:
         places = rng.uniform([0, -self.width / 2], [self.length, self.width / 2], (count, 2))
         weeds = [weed(rng, size * rng.uniform(0.04, 0.13)).placed(self.soil.under(place)) for place in places]
         return joined([self.soil.surfels(), *crop, *weeds])
+
+
+DEMO_ROW, DEMO_AGES = Row("tobacco", plants=5, seed=1), (22, 24, 26, 28)  # in days

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from plant_perception.geometry.polylines import unit
+from plant_perception.geometry.polylines import norm, unit
 from plant_perception.tracking.organs import Organs, Tracks
 
 CANDIDATES = 14  # tracks that are considered for one organ under one pose
@@ -31,7 +31,7 @@ def gather_cues(tracks: Tracks, new: Organs, rotations: np.ndarray, fitted: np.n
     shifts = np.einsum("hnm,hnmd->hd", weights, moves[:, :, :, 0])
     near = np.ones(plans.shape, bool)
     if len(old) > CANDIDATES:
-        apart = _norm(moves[:, :, :, 1] - shifts[:, None, None]) * (1 - plans)
+        apart = norm(moves[:, :, :, 1] - shifts[:, None, None]) * (1 - plans)
         near = apart <= np.partition(apart, CANDIDATES - 1, axis=1)[:, CANDIDATES - 1 : CANDIDATES]
     pairs = pose, i, a = np.nonzero(near)
 
@@ -50,7 +50,7 @@ def gather_cues(tracks: Tracks, new: Organs, rotations: np.ndarray, fitted: np.n
         *_of_neighbours(old, moves, plans, pairs, size),
         *_of_growth(tracks, new, weights, pairs),
         *_of_structure(old, new, plans, pairs, size),
-        _soft_log(_norm(moves[pose, i, a, 1]) / size),
+        _soft_log(norm(moves[pose, i, a, 1]) / size),
         fitted[pose],
     ]
     lean = (rotations @ stems[1]) @ stems[0]
@@ -66,16 +66,16 @@ def _of_places(old: np.ndarray, new: np.ndarray, up: np.ndarray, size: float) ->
     moves = new - old
     ways = [curve[:, [1, 2, 4, 4, 2]] - curve[:, [0, 0, 0, 2, 2]] for curve in (old, new)]
     ways[0][:, 4], ways[1][:, 4] = old[:, 2], new[:, 2]  # the last way leads from the crown's centre to the middle
-    lengths = [_norm(way) + 1e-9 for way in ways]
+    lengths = [norm(way) + 1e-9 for way in ways]
     rises = [np.einsum("pkd,pd->pk", way, up) / length for way, length in zip(ways, lengths, strict=True)]
     alike = np.einsum("pkd,pkd->pk", *ways) / (lengths[0] * lengths[1])
     level = np.sqrt(np.maximum((1 - rises[0] ** 2) * (1 - rises[1] ** 2), 1e-4))
     bearing = np.clip((alike - rises[0] * rises[1]) / level, -1, 1)
     return [
-        *_soft_log(_norm(moves[:, ::2]) / size).T,
-        _soft_log(_norm(moves[:, 2]) / np.maximum(lengths[0][:, 2], lengths[1][:, 2])),
+        *_soft_log(norm(moves[:, ::2]) / size).T,
+        _soft_log(norm(moves[:, 2]) / np.maximum(lengths[0][:, 2], lengths[1][:, 2])),
         *np.arcsinh(5 * np.einsum("pkd,pd->kp", moves[:, :3:2], up) / size),
-        np.arcsinh(5 * (_norm(new[:, 0]) - _norm(old[:, 0])) / size),
+        np.arcsinh(5 * (norm(new[:, 0]) - norm(old[:, 0])) / size),
         *_angle(alike).T,
         *_angle(bearing[:, [1, 2, 4]]).T,
         *rises[0][:, [1, 4]].T,
@@ -88,12 +88,12 @@ def _of_sides(old: np.ndarray, new: np.ndarray, up: np.ndarray, size: float) -> 
     """On which side of the crown two curves start, and whether they point outward, left or right, as leaflets do."""
     curves = np.array([old, new])
     level = curves[:, :, 0] - (curves[:, :, 0] * up).sum(axis=2, keepdims=True) * up
-    sides, ways = level / (_norm(level)[:, :, None] + 0.1 * size), unit(curves[:, :, 3] - curves[:, :, 0])
+    sides, ways = level / (norm(level)[:, :, None] + 0.1 * size), unit(curves[:, :, 3] - curves[:, :, 0])
     outward, left = (sides * ways).sum(axis=2), (np.cross(sides, ways) * up).sum(axis=2)
     return [
         (sides[0] * sides[1]).sum(axis=1),
-        _norm(sides[0] - sides[1]),
-        _norm(sides[0]),
+        norm(sides[0] - sides[1]),
+        norm(sides[0]),
         outward[0],
         outward[1] - outward[0],
         left[0] * left[1],
@@ -104,7 +104,7 @@ def _of_sides(old: np.ndarray, new: np.ndarray, up: np.ndarray, size: float) -> 
 def _of_earlier_places(before: np.ndarray, new: np.ndarray, size: float) -> list[np.ndarray]:
     """Place and direction in brief for the sighting before the last, in case the last was badly segmented."""
     alike = (unit(before[:, 3] - before[:, 0]) * unit(new[:, 3] - new[:, 0])).sum(axis=1)
-    return [*_soft_log(_norm(new[:, :3:2] - before[:, :3:2]) / size).T, _angle(alike)]
+    return [*_soft_log(norm(new[:, :3:2] - before[:, :3:2]) / size).T, _angle(alike)]
 
 
 def _of_neighbours(
@@ -115,7 +115,7 @@ def _of_neighbours(
     np.fill_diagonal(closeness, 0)
     flows = np.einsum("hnm,hnmd->hnd", plans, moves[:, :, :, 0])
     expected = (closeness @ flows) / (plans.sum(axis=2) @ closeness + 0.1)[:, :, None]
-    return list(_soft_log(_norm(moves[pairs] - expected[pairs[0], pairs[1], None]) / size).T)
+    return list(_soft_log(norm(moves[pairs] - expected[pairs[0], pairs[1], None]) / size).T)
 
 
 def _of_growth(tracks: Tracks, new: Organs, weights: np.ndarray, pairs: tuple[np.ndarray, ...]) -> list[np.ndarray]:
@@ -157,7 +157,7 @@ def _of_structure(
     _, i, a = pairs
     relations = []
     for organs in (old, new):
-        keys = np.array([*(organs.ways.T * 8 / size), _norm(organs.curves[:, 0]) * 8 / size, 4 * organs.sizes[:, 0]])
+        keys = np.array([*(organs.ways.T * 8 / size), norm(organs.curves[:, 0]) * 8 / size, 4 * organs.sizes[:, 0]])
         bases, middles, ways = organs.curves[:, 0], organs.curves[:, 2], unit(organs.curves[:, 3] - organs.curves[:, 0])
         spans = [cdist(bases, bases) / size, cdist(middles, middles) / organs.size, cdist(ways, ways)]
         relations.append(np.concatenate([np.tanh(keys[:, :, None] - keys[:, None]), spans]))
@@ -175,10 +175,6 @@ def _of_structure(
         *np.arcsinh(5 * (new.ways[a] - old.ways[i]) / size).T,
         _soft_log(old.ways[i, 1] / size),
     ]
-
-
-def _norm(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...d,...d->...", vectors, vectors))
 
 
 def _soft_log(shares: np.ndarray) -> np.ndarray:

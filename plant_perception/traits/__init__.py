@@ -8,13 +8,13 @@ import numpy as np
 
 from plant_perception.geometry.polylines import evenly
 from plant_perception.model import Blade
-from plant_perception.traits.leaf import Estimate, LeafCloud, leaves_of
+from plant_perception.traits.leaf import Estimate, LeafCloud, split_leaves
 from plant_perception.traits.models import model_folder
 
 if TYPE_CHECKING:
     from plant_perception.config import Settings
 
-__all__ = ["LeafCloud", "leaves_of", "measure_blades", "model_name"]
+__all__ = ["LeafCloud", "measure_blades", "model_name", "split_leaves"]
 
 MIDRIB_POINTS = 17
 SPARSE = 40  # points

@@ -8,7 +8,7 @@ from plant_perception.geometry.smoothing import smooth
 STATIONS = 33
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def tangents_of(curve: np.ndarray) -> np.ndarray:
     tangents = np.empty_like(curve)
     for i in range(len(curve)):
@@ -18,7 +18,7 @@ def tangents_of(curve: np.ndarray) -> np.ndarray:
     return tangents
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def project(points: np.ndarray, guesses: np.ndarray, curve: np.ndarray) -> np.ndarray:
     """Return how far along the curve, in [0, 1] or past its ends, each point lies, searching from its guess.
 
@@ -48,7 +48,7 @@ def project(points: np.ndarray, guesses: np.ndarray, curve: np.ndarray) -> np.nd
     return along
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def stretch(curve: np.ndarray, along: np.ndarray, start: float, end: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the curve from `start` to `end` in equal steps, and `along` in its terms."""
     last, arcs = len(curve) - 1, np.zeros(len(curve))
@@ -72,7 +72,7 @@ def stretch(curve: np.ndarray, along: np.ndarray, start: float, end: float) -> t
     return stretched, moved
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def offsets(points: np.ndarray, along: np.ndarray, curve: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """Return each point's (N, 2) offset from the curve along the (STATIONS, 2, 3) frames."""
     found, last = np.zeros((len(points), 2)), len(curve) - 1
@@ -87,7 +87,7 @@ def offsets(points: np.ndarray, along: np.ndarray, curve: np.ndarray, frames: np
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def flatten(points: np.ndarray, along: np.ndarray, curve: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return where the points lie, as (N, 2), once the blade is pressed flat, and their offsets across the curve."""
     tangents, last = tangents_of(curve), len(curve) - 1
@@ -121,7 +121,7 @@ def frames_of(
     return _turn(carried, smooth(along, np.ones((len(along), 1)), directions, weights, STATIONS, reach))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _carry(tangents: np.ndarray) -> np.ndarray:
     """Return frames that follow the tangents without twisting."""
     frames, across = np.empty((len(tangents), 2, 3)), np.array([0.36, 0.8, 0.48])
@@ -137,7 +137,7 @@ def _carry(tangents: np.ndarray) -> np.ndarray:
     return frames
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def _turn(frames: np.ndarray, doubled: np.ndarray) -> np.ndarray:
     turned, angle = np.empty_like(frames), 0.0
     for i in range(len(frames)):

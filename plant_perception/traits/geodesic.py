@@ -6,7 +6,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.voxels import resample
-from plant_perception.traits import walks
+from plant_perception.traits import spanning
 from plant_perception.traits.leaf import Estimate, LeafCloud, Parameter, principal_axes
 
 PARAMETERS = {
@@ -23,8 +23,8 @@ def estimate(leaf: LeafCloud, *, voxels: int, reach: float, outliers: float, sli
     points = points[loneliness <= loneliness.mean() + outliers * loneliness.std()]
     along, across, _ = ((points - points.mean(axis=0)) @ principal_axes(points, leaf.attachment)).T
 
-    distances, parents, _ = walks.span(points)
-    starts, ends = walks.links(distances, parents, np.ones(len(points), bool), reach * step)
+    distances, parents, _ = spanning.span(points)
+    starts, ends = spanning.links(distances, parents, np.ones(len(points), bool), reach * step)
     ends = ends[: starts[-1]]
     graph = csr_matrix((distances[np.repeat(np.arange(len(points)), np.diff(starts)), ends] + 1e-12, ends, starts))
 

@@ -41,7 +41,7 @@ class LeafCloud:
         return self.points[chosen].astype(np.float64)
 
 
-def leaves_of(points: np.ndarray, organs: np.ndarray, attachments: Sequence[np.ndarray]) -> list[LeafCloud]:
+def split_leaves(points: np.ndarray, organs: np.ndarray, attachments: Sequence[np.ndarray]) -> list[LeafCloud]:
     """Split a plant's points into its leaves, of which number i + 1 is attached at `attachments[i]`."""
     order = np.argsort(organs, kind="stable")
     starts = np.searchsorted(organs[order], np.arange(STEM, len(attachments) + 2))

@@ -8,11 +8,11 @@ import numpy as np
 import torch
 
 from plant_perception.geometry.sheets import midrib_of
-from plant_perception.learning.device import choose_device
+from plant_perception.networks.device import choose_device
 from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.descriptors import Descriptor, describe
 from plant_perception.traits.leaf import Estimate, LeafCloud, attempt
-from plant_perception.traits.models import load_network
+from plant_perception.traits.models import leaf_network
 from plant_perception.traits.ribbon import fit_ribbon
 
 BATCH = 256
@@ -20,7 +20,7 @@ BATCH = 256
 
 def estimate_all(leaves: Sequence[LeafCloud], folder: Path, device_name: str) -> list[Estimate | None]:
     device = choose_device(device_name)
-    corrector = load_network(Corrector, folder, "corrector", device)
+    corrector = leaf_network(Corrector, folder, "corrector", device)
     fits = [attempt(_fit, leaf) for leaf in leaves]
     good = [fit for fit in fits if fit]
     corrected = chain.from_iterable(

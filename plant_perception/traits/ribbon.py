@@ -7,7 +7,7 @@ from numba import njit
 
 from plant_perception.geometry.smoothing import smooth
 from plant_perception.geometry.voxels import resample
-from plant_perception.traits import walks
+from plant_perception.traits import spanning
 from plant_perception.traits.axis import STATIONS, flatten, frames_of, offsets, project, stretch
 from plant_perception.traits.leaf import LeafCloud
 
@@ -93,16 +93,16 @@ def _walk_from_base(
     swapped = np.arange(len(nodes))
     swapped[[0, central]] = central, 0  # the tree grows from a node that is surely no stray
     nodes = nodes[swapped]
-    distances, parents, order = walks.span(nodes)
-    kept = walks.belonging(distances, parents, order, counts[swapped] / counts.sum(), 2.2 * step)
-    graph = (distances, *walks.links(distances, parents, kept, 2.3 * step))
+    distances, parents, order = spanning.span(nodes)
+    kept = spanning.belonging(distances, parents, order, counts[swapped] / counts.sum(), 2.2 * step)
+    graph = (distances, *spanning.links(distances, parents, kept, 2.3 * step))
     base = int(np.argmin(np.where(kept, _squared(nodes - attachment), np.inf)))
-    walked = walks.walk(*graph, base)
-    from_tip = walks.walk(*graph, int(walked.argmax()))
+    walked = spanning.walk(*graph, base)
+    from_tip = spanning.walk(*graph, int(walked.argmax()))
     slender = kept.sum() * step**2 < 0.3 * from_tip.max() ** 2
     if slender and from_tip[base] < 0.97 * from_tip.max():  # it touches its plant some way up from its base
         base = int(from_tip.argmax())
-        walked = walks.walk(*graph, base)
+        walked = spanning.walk(*graph, base)
     return walked[swapped], int(swapped[base])
 
 

@@ -23,6 +23,7 @@ def test_options_outweigh_the_file(tmp_path, text):
     [
         ("unit: mm", "Did you mean `units`"),
         ("units: ft", "`units` can't be 'ft'"),
+        ("min_range: 5", "`max_range` can't be 4.0.*greater than min_range"),
         ("- a", "expected settings"),
         ("a: [", "not YAML"),
     ],

@@ -15,7 +15,7 @@ from plant_perception.learning.adapting import adapt
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.traits import LeafCloud, measure_blades, model_name
 from plant_perception.traits.corrector import Corrector
-from plant_perception.traits.models import SHIPPED, load_network, save_network
+from plant_perception.traits.models import SHIPPED, leaf_network, save_leaf_network
 
 
 @pytest.fixture(autouse=True)
@@ -37,9 +37,9 @@ def weights(folder, name="corrector"):
 
 def test_a_biased_model_is_mended_and_measures(leaves, tmp_path):
     biased = shutil.copytree(SHIPPED, tmp_path / "biased")
-    corrector = deepcopy(load_network(Corrector, SHIPPED, "corrector", torch.device("cpu")))
+    corrector = deepcopy(leaf_network(Corrector, SHIPPED, "corrector", torch.device("cpu")))
     corrector.out.bias[:3] += 3
-    save_network(corrector, biased, "corrector")
+    save_leaf_network(corrector, biased, "corrector")
     heard = []
     result = adapt(
         leaves, tmp_path / "new", seconds=3, start=str(biased), on_progress=lambda _, share: heard.append(share)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from plant_perception.segmentation.network import SHIPPED, trained_network
+from plant_perception.segmentation.models import SHIPPED, trained_network
 from plant_perception.segmentation.organs import find_organs
 from plant_perception.synthesis.species import SPECIES
 from plant_perception.synthesis.surfels import from_shoot, spacing_for

@@ -6,7 +6,7 @@ from plant_perception.errors import InputError
 from plant_perception.learning.segmenter import training
 from plant_perception.learning.segmenter.nursery import LabelledPlant
 from plant_perception.learning.segmenter.training import Recipe, train
-from plant_perception.segmentation.network import SHIPPED, load_network
+from plant_perception.segmentation.models import SHIPPED, trained_network
 from plant_perception.segmentation.views import plant_view
 from plant_perception.synthesis.species import SPECIES
 from plant_perception.synthesis.surfels import from_shoot, spacing_for
@@ -21,7 +21,7 @@ def labelled(species, age):
 
 
 def test_a_batch_gives_each_plant_what_it_gets_alone():
-    network = load_network(SHIPPED, "organs").eval()
+    network = trained_network(SHIPPED, "organs", CPU)
     views = [plant_view(labelled(species, 12).points, 900) for species in ("maize", "tomato")]
     for view, (_, together) in zip(views, network.consult(views), strict=True):
         assert torch.allclose(together.classes, network.consult([view])[0][1].classes, atol=1e-3)
@@ -49,5 +49,5 @@ def test_an_interrupted_training_carries_on(tmp_path, monkeypatch, task):
         train(plants * 2, recipe, tmp_path, start=SHIPPED, device=CPU)
     train(plants, recipe, tmp_path, start=SHIPPED, device=CPU, on_progress=interrupt)
     assert steps == [1, 2, 3, 4]
-    before, after = (load_network(folder, task).unet.head[1].weight.detach() for folder in (SHIPPED, tmp_path))
+    before, after = (trained_network(folder, task, CPU).unet.head[1].weight.detach() for folder in (SHIPPED, tmp_path))
     assert 0 < np.abs((after - before).numpy()).max() < 0.01

@@ -16,9 +16,9 @@ from plant_perception.realism.features import (
     shape_features,
     summarise,
 )
-from plant_perception.realism.planted import random_tree
 from plant_perception.realism.treeio import read_tree
 from plant_perception.synthesis.species import SPECIES
+from plant_perception.synthesis.votes import random_tree
 
 
 def skeleton(nodes, parents, radii, organs=0):

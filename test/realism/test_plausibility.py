@@ -9,13 +9,13 @@ from sklearn.metrics import roc_auc_score
 from plant_perception import process, write_report
 from plant_perception.config import Settings
 from plant_perception.io.clouds import read_cloud
+from plant_perception.learning.plausibility.breaking import intact, merged
+from plant_perception.learning.plausibility.examples import examples, simulated_scan, skeleton_of, specimen_of
+from plant_perception.learning.plausibility.fitting import FALSE_ALARMS, calibrated, fit, held_out_odds
 from plant_perception.model import Plant, Skeleton
 from plant_perception.publishing.plants import plant_message
-from plant_perception.realism.breaking import intact, merged
-from plant_perception.realism.examples import examples, simulated_scan, skeleton_of, specimen_of
-from plant_perception.realism.forms import FORMS
 from plant_perception.realism.plausibility import DOUBTFUL, judged, log_odds, plausibility_of
-from plant_perception.realism.plausibility_training import FALSE_ALARMS, calibrated, fit, held_out_odds
+from plant_perception.synthesis.forms import FORMS
 
 
 def test_real_test_plants_are_told_from_broken_ones(shared):

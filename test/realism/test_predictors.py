@@ -9,10 +9,10 @@ from plant_perception.realism.feature_network import train_feature_network
 from plant_perception.realism.features import family, feature_names, features_of
 from plant_perception.realism.image_network import ImageNetwork, Recipe, album_of, train_image_network
 from plant_perception.realism.importances import by_family, forest_importances
-from plant_perception.realism.models import load_network, save_network
-from plant_perception.realism.planted import RULE, planted_scores, random_tree, simulated_votes
+from plant_perception.realism.models import load_predictor, save_predictor
 from plant_perception.realism.validation import cross_validate
 from plant_perception.realism.votes import scale, without_one_sided
+from plant_perception.synthesis.votes import RULE, planted_scores, random_tree, simulated_votes
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +54,8 @@ def test_a_narrow_image_network_learns_and_is_saved_whole(survey, tmp_path):
     network = train_image_network(album_of(trees, recipe), heights, outcomes, np.arange(40), recipe)
     predicted = network.score(trees[40:])
     assert np.corrcoef(predicted, heights[40:])[0, 1] > 0.6
-    save_network(tmp_path / "model", network)
-    assert load_network(tmp_path / "model").score(trees[40:43]) == approx(predicted[:3])
+    save_predictor(tmp_path / "model", network)
+    assert load_predictor(tmp_path / "model").score(trees[40:43]) == approx(predicted[:3])
 
 
 def test_the_trunk_is_a_resnet_18():

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from plant_perception.cli import main
-from plant_perception.realism.planted import simulated_votes
+from plant_perception.synthesis.votes import simulated_votes
 
 
 def run(*arguments):

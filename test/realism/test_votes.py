@@ -8,10 +8,10 @@ from pytest import approx
 
 from plant_perception.errors import InputError
 from plant_perception.model import Skeleton
-from plant_perception.realism.planted import random_tree, simulated_votes
 from plant_perception.realism.rendering import MARGIN, render
 from plant_perception.realism.survey import balanced_pairs, read_survey, write_survey
 from plant_perception.realism.votes import Votes, read_votes, scale, without_one_sided
+from plant_perception.synthesis.votes import random_tree, simulated_votes
 
 
 def votes_of(rows, names="abcd"):

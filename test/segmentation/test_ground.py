@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from plant_perception.segmentation.base import stem_base
 from plant_perception.segmentation.ground import find_ground
+from plant_perception.segmentation.stem_base import stem_base
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.scans import noisy, viewed
 from plant_perception.synthesis.season import ABOVE

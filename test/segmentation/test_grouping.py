@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from plant_perception.segmentation.grouping import Edges, merge_by_mean, renumbered
+from plant_perception.segmentation.grouping import Edges, merge_by_mean
+from plant_perception.segmentation.labels import renumbered
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -9,6 +9,7 @@ from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.measuring import measure
 from plant_perception.model import Cloud, Stretch
+from plant_perception.segmentation import plants, scene
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.scans import noisy, viewed
 from plant_perception.synthesis.scenery import pot
@@ -91,6 +92,25 @@ def test_two_stretches_share_out_the_plants_and_the_points(row_scan):
     assert sum(len(half.points) for half in halves) == pytest.approx(len(row_scan), rel=0.001)
 
 
+def test_a_scene_in_tiles_is_the_scene_in_one_piece(monkeypatch):
+    """The last tiles hold only weeds, which at a scale of their own would pass for a crop."""
+    row = Row("tobacco", plants=16, gap=0.22, seed=7, width=0.5, weeds=40, detail=0.004)
+    scan = row.scene(24)
+    scan = noisy(np.random.default_rng(0), scan[scan.plants <= 10], 0.0005)
+    whole = measure(Stretch(Cloud(scan.points)), Settings())
+
+    counts, cut_tiles = [], plants.cut_tiles
+    monkeypatch.setattr(plants, "TILE_VOXELS", 1000)
+    monkeypatch.setattr(plants, "cut_tiles", lambda *given: counts.append(len(tiles := cut_tiles(*given))) or tiles)
+    monkeypatch.setattr(scene, "BATCH", 3)
+    tiled, threaded = (measure(Stretch(Cloud(scan.points)), Settings(), threads) for threads in (1, 3))
+    assert min(counts) >= 4
+    assert len(whole.plants) == len(tiled.plants) == 10
+    assert agreement(whole.plant_numbers, tiled.plant_numbers) > 0.995
+    assert (tiled.plant_numbers == threaded.plant_numbers).all() and (tiled.organs == threaded.organs).all()
+    assert [one.leaf_area_m2 for one in tiled.plants] == [one.leaf_area_m2 for one in threaded.plants]
+
+
 def test_given_organs_are_kept_in_a_scene(row_scan):
     organs = np.where(row_scan.organs > 0, 100 * row_scan.plants + row_scan.organs, row_scan.organs)
     found = measure(Stretch(Cloud(row_scan.points, organs)), Settings(organs="organ"))
@@ -152,6 +172,15 @@ def test_strays_are_not_plant_and_change_nothing(settings, fault):
     assert not dirty.plant_numbers[len(points) :].any()
     assert agreement(clean.organs, dirty.organs[: len(points)]) > 0.98
     assert dirty.plants[0].height_m == pytest.approx(clean.plants[0].height_m, rel=0.02)
+
+
+def test_dust_is_not_plant_in_utm_either():
+    points, dust = (
+        plant("tomato", 12).points,
+        np.random.default_rng(0).uniform(-0.2, 0.2, (30, 3)) + np.array([0, 0, 0.5]),
+    )
+    found = measure(Stretch(Cloud(np.vstack([points, dust]) + np.array([4.3e6, 5.6e6, 0]))), SINGLE)
+    assert found.plant_numbers[: len(points)].all() and not found.plant_numbers[len(points) :].any()
 
 
 @pytest.mark.parametrize("points", [np.ones((3, 50)), np.ones((50, 6)), np.full((50, 3), np.nan)])

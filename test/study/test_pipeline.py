@@ -10,7 +10,7 @@ from plyfile import PlyData
 
 from plant_perception import InputError, Pipeline, Study
 from plant_perception.model import Cloud, Identity, Plant, Stretch
-from plant_perception.study import codec
+from plant_perception.study import codec, known
 from plant_perception.synthesis.truth import time_at
 
 WEST, EAST = (-math.inf, -math.inf, 0.6, math.inf), (0.6, -math.inf, math.inf, math.inf)
@@ -33,6 +33,24 @@ def test_first_ids_run_along_the_row_and_up_the_stem(field):
     field.visit(20, plants=(3, 1, 4, 2))
     assert all(plant == plant_id for (plant, _), (plant_id, _) in field.ids(20).items())
     assert all(row["leaf_id"] == row["rank"] for row in field.table("leaves"))
+
+
+def test_a_stretch_reads_only_the_known_plants_around_it(season, monkeypatch):
+    rows, read_sighting = set(), known.read_sighting
+    monkeypatch.setattr(known, "NEIGHBOURS", 2)
+    monkeypatch.setattr(known, "read_sighting", lambda *given: rows.add(given[1]) or read_sighting(*given))
+    with Pipeline(season.folder, season.settings) as pipeline:
+        pipeline.start_visit("row", time_at(23), "live")
+        result = pipeline.add_stretch(season.stretch(23, plants=(1, 2)))
+        assert sorted(one.identity.plant.id for one in result.sightings) == [1, 2]
+        assert {read_sighting(pipeline.connection, row, time_at(0)).identity.plant.id for row in rows} == {1, 2, 3}
+
+
+def test_a_visit_is_named_by_its_number_too(season):
+    with Study(season.folder) as study:
+        assert (study.labelled(2).points == study.labelled(study.visits[1]).points).all()
+        with pytest.raises(InputError, match="no visit 4"):
+            study.labelled(4)
 
 
 def test_provisional_results_become_the_final_ones(season):

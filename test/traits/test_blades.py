@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.traits import LeafCloud, leaves_of, measure_blades, model_name
+from plant_perception.traits import LeafCloud, measure_blades, model_name, split_leaves
 from plant_perception.traits.models import SHIPPED
 
 ESTIMATORS = ["learned", "geodesic", "polynomial", "template"]
@@ -147,10 +147,10 @@ def test_no_points_however_odd_raise_or_spoil_the_batch(estimator):
 
 def test_a_plant_is_split_into_leaves_that_know_the_nearest_stem_point():
     points = np.array([[9, 9, 9], [0, 0, 0], [0, 0, 1], [1, 0, 1], [2, 0, 1], [0, 1, 0]], np.float32)
-    first, second = leaves_of(points, np.array([-1, 0, 0, 2, 2, 1]), [points[5], points[3]])
+    first, second = split_leaves(points, np.array([-1, 0, 0, 2, 2, 1]), [points[5], points[3]])
     assert (first.points.tolist(), first.stem.tolist()) == ([[0, 1, 0]], [0, 0, 0])
     assert (second.points.tolist(), second.stem.tolist()) == ([[1, 0, 1], [2, 0, 1]], [0, 0, 1])
-    assert leaves_of(points[3:5], np.ones(2, int), [points[3]])[0].stem is None
+    assert split_leaves(points[3:5], np.ones(2, int), [points[3]])[0].stem is None
 
 
 @pytest.mark.parametrize(("estimator", "name"), [("learned", "corrector.safetensors"), ("geodesic", "geodesic.json")])

@@ -26,7 +26,7 @@ from plant_perception.synthesis.leaves.skeletons import (
 )
 from plant_perception.traits.classical import read_tuning
 from plant_perception.traits.corrector import Corrector
-from plant_perception.traits.models import load_network, save_network
+from plant_perception.traits.models import leaf_network, save_leaf_network
 
 MOST_EXAMPLES = 400_000  # about 1 GB
 FORGETTING = 1.03  # by which the error on leaves of all other shapes may grow
@@ -41,17 +41,17 @@ class Refit:
     estimator: str
 
     def train_generators(self, budget: Budget) -> None:
-        encoder, spent = load_network(LeafEncoder, self.folder, "encoder", self.device), 0.0
+        encoder, spent = leaf_network(LeafEncoder, self.folder, "encoder", self.device), 0.0
         for kind in KINDS:
             if leaves := [leaf for leaf in self.real if kind_of(leaf.skeleton.breadth) == kind]:
-                generator = deepcopy(load_network(Generator, self.folder, kind, self.device))
+                generator = deepcopy(leaf_network(Generator, self.folder, kind, self.device))
                 share = len(leaves) / len(self.real)
                 try:
                     train_generator(
                         generator, encoder, leaves, budget.part(spent, share), np.random.default_rng(0), 1e-3
                     )
                 finally:
-                    save_network(generator, self.folder, kind)
+                    save_leaf_network(generator, self.folder, kind)
                 spent += share
 
     def make_examples(self, budget: Budget) -> None:
@@ -71,11 +71,11 @@ class Refit:
 
     def tune_corrector(self, budget: Budget) -> None:
         examples = joined([Examples(**load_file(path)) for path in sorted(self.folder.glob("examples_*"))])
-        corrector = deepcopy(load_network(Corrector, self.folder, "corrector", self.device))
+        corrector = deepcopy(leaf_network(Corrector, self.folder, "corrector", self.device))
         try:
             train_corrector(corrector, examples.to(self.device), budget, 1e-4, 256)
         finally:
-            save_network(corrector, self.folder, "corrector")
+            save_leaf_network(corrector, self.folder, "corrector")
 
     def tune_classical(self, budget: Budget) -> None:
         start = read_tuning(self.folder, self.estimator).parameters
@@ -96,7 +96,7 @@ class Refit:
         if self.estimator != "learned":
             return [error_of(self.estimator, read_tuning(model, self.estimator).parameters, scans) for model in models]
         examples = examples_of(scans).to(self.device)
-        correctors = (load_network(Corrector, model, "corrector", self.device) for model in models)
+        correctors = (leaf_network(Corrector, model, "corrector", self.device) for model in models)
         return [float(errors_of(corrector, examples)[0].mean()) for corrector in correctors]
 
     def _scans(self, count: int, seed: int) -> list[LeafScan]:

@@ -14,11 +14,11 @@ import numpy as np
 import torch
 import typer
 
-from plant_perception.learning.device import choose_device
 from plant_perception.learning.leaves.correcting import Examples, errors_of, examples_of, joined, train_corrector
 from plant_perception.learning.leaves.generating import clouds_of, train_encoder, train_generator
 from plant_perception.learning.leaves.schedule import Budget
 from plant_perception.learning.leaves.tuning import save_tuning, tune
+from plant_perception.networks.device import choose_device
 from plant_perception.synthesis.leaves.generated import generate
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
@@ -27,7 +27,7 @@ from plant_perception.synthesis.leaves.skeletons import FEWEST_TO_LEARN_FROM, Re
 from plant_perception.traits.classical import METHODS, defaults_of
 from plant_perception.traits.corrector import Corrector
 from plant_perception.traits.leaf import LeafCloud
-from plant_perception.traits.models import load_network, save_network
+from plant_perception.traits.models import leaf_network, save_leaf_network
 
 CHUNK = 2000  # scans that a worker makes at a time
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -40,7 +40,7 @@ def encoder(leaves: Path, out: Path, name: str = "encoder", seconds: float = 30,
     real, network = _read(leaves, seed), LeafEncoder()
     clouds = clouds_of([*real, *(leaf.mirrored() for leaf in real)], choose_device())
     print(name, train_encoder(network, clouds, Budget(seconds)), "steps")
-    save_network(network, out, name)
+    save_leaf_network(network, out, name)
 
 
 @app.command()
@@ -48,9 +48,9 @@ def generator(leaves: Path, out: Path, kind: str, seconds: float = 120, distribu
     """Train the narrow or the broad generator. The distribution losses need the encoder in OUT."""
     torch.manual_seed(0)
     device, real = choose_device(), [leaf for leaf in _read(leaves) if kind_of(leaf.skeleton.breadth) == kind]
-    network, judge = Generator().to(device), load_network(LeafEncoder, out, "encoder", device) if distribution else None
+    network, judge = Generator().to(device), leaf_network(LeafEncoder, out, "encoder", device) if distribution else None
     print(kind, train_generator(network, judge, real, Budget(seconds), np.random.default_rng(0)), "steps")
-    save_network(network, out, kind if distribution else f"{kind}_plain")
+    save_leaf_network(network, out, kind if distribution else f"{kind}_plain")
 
 
 @app.command()
@@ -68,7 +68,7 @@ def corrector(
     print(
         "corrector", train_corrector(network, joined(parts[2:]), Budget(seconds), 3e-3, batch, bfloat16=True), "steps"
     )
-    save_network(network, out, "corrector")
+    save_leaf_network(network, out, "corrector")
     for name, examples in (("trained on", joined(parts[-2:])), ("kept apart", joined(parts[:2]))):
         errors, overshoots = errors_of(network, examples)
         print(name, "error", errors.mean(axis=0), "within 2 sd", (overshoots <= 1).mean(axis=0))
@@ -82,7 +82,7 @@ def settle(leaves: Path, out: Path, scans: int = 40_000, seconds: float = 30) ->
     """
     torch.manual_seed(0)
     cpu = torch.device("cpu")
-    network = deepcopy(load_network(Corrector, out, "corrector", cpu))
+    network = deepcopy(leaf_network(Corrector, out, "corrector", cpu))
     whole = [
         LeafScan(leaf, np.ones(3), 1.0)
         for leaf in _clouds(leaves)
@@ -97,7 +97,7 @@ def settle(leaves: Path, out: Path, scans: int = 40_000, seconds: float = 30) ->
     made = [Examples(*map(torch.from_numpy, _scan(seed, []))) for seed in range(scans // CHUNK)]
     mistaken = Examples(*(column[~right] for column in real))
     train_corrector(network, joined([*made, real, real, *12 * [mistaken]]), Budget(seconds), 5e-4, 128, bfloat16=True)
-    save_network(network, out, "corrector")
+    save_leaf_network(network, out, "corrector")
 
 
 @app.command()

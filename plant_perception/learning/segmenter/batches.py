@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from plant_perception.learning.pyramid import NEIGHBOURS, Pyramid, build_pyramid, moved, stack, turned
 from plant_perception.learning.segmenter.examples import plant_example, scene_example
 from plant_perception.learning.segmenter.nursery import Nursery
+from plant_perception.networks.pyramid import NEIGHBOURS, Pyramid, build_pyramid, moved, stack, turned
 from plant_perception.segmentation.network import DEPTH, NEAR, Opinion, Task
 
 

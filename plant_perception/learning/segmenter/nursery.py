@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.voxels import resample
 from plant_perception.model import STEM
-from plant_perception.segmentation.base import stem_base
+from plant_perception.segmentation.stem_base import stem_base
 from plant_perception.synthesis.species import SEASON, SPECIES
 from plant_perception.synthesis.surfels import Surfels, from_scan, from_shoot, spacing_for
 

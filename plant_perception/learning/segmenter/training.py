@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +15,9 @@ from plant_perception.errors import InputError
 from plant_perception.learning.muon import Muon
 from plant_perception.learning.segmenter.batches import Batch, Batches, losses
 from plant_perception.learning.segmenter.nursery import LabelledPlant, Nursery
-from plant_perception.segmentation.network import Network, Task, load_network
+from plant_perception.networks.weights import save_weights
+from plant_perception.segmentation.models import trained_network, weights_file
+from plant_perception.segmentation.network import Network, Task
 
 CHECKPOINT_SECONDS = 20
 REPLAY = 64  # recent batches from which a repeat is drawn
@@ -47,7 +50,8 @@ def train(
     After each step, `on_losses` gets its losses, and `on_progress` the steps done and their total.
     """
     torch.manual_seed(recipe.seed)
-    network = (load_network(start, recipe.task) if start else Network(recipe.task)).to(device).train()
+    network = deepcopy(trained_network(start, recipe.task, device)) if start else Network(recipe.task).to(device)
+    network.train().requires_grad_(True)
     matrices, vectors = ([one for one in network.parameters() if one.ndim == rank] for rank in (2, 1))
     optimisers = Muon(matrices), torch.optim.Adam(vectors, betas=(0.9, 0.98), fused=device.type == "cuda")
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,7 +84,7 @@ def train(
             if on_progress:
                 on_progress(step, recipe.steps)
     checkpoint.save(step)
-    network.save(folder)
+    save_weights(network, weights_file(folder, recipe.task))
 
 
 def _schedule(progress: float) -> float:

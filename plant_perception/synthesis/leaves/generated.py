@@ -12,7 +12,7 @@ from plant_perception.geometry.smoothing import smooth
 from plant_perception.synthesis.leaves.generator import STYLE, Generator, sow
 from plant_perception.synthesis.leaves.skeletons import LeafSkeleton, build, kind_of, pose_of
 from plant_perception.traits.leaf import LeafCloud
-from plant_perception.traits.models import load_network, model_folder
+from plant_perception.traits.models import leaf_network, model_folder
 from plant_perception.traits.ribbon import fit_ribbon
 
 BATCH = 32
@@ -29,7 +29,7 @@ class GeneratedLeaf:
 
 def generate_sheets(kind: str, sizes: np.ndarray, rng: np.random.Generator, model: str = "") -> list[np.ndarray]:
     """Return "narrow" or "broad" blades of these (N, 2) lengths and widths, as posed sheets."""
-    generator = load_network(Generator, model_folder(model), kind, torch.device("cpu"))
+    generator = leaf_network(Generator, model_folder(model), kind, torch.device("cpu"))
     leaves = grow(generator, [build(width / length, rng) for length, width in sizes], rng)
     return [leaf.sheet * length for leaf, (length, _) in zip(leaves, sizes, strict=True)]
 
@@ -42,7 +42,7 @@ def generate(
     grown = {}
     for kind in sorted(set(kinds)):
         some = [skeleton for skeleton, its_kind in zip(skeletons, kinds, strict=True) if its_kind == kind]
-        grown[kind] = iter(grow(load_network(Generator, folder, kind, device), some, rng))
+        grown[kind] = iter(grow(leaf_network(Generator, folder, kind, device), some, rng))
     return [next(grown[kind]) for kind in kinds]
 
 

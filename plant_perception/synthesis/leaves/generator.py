@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plant_perception.learning.kpconv import UNet
-from plant_perception.learning.pyramid import Pyramid, build_pyramid, moved, stack
+from plant_perception.networks.kpconv import UNet
+from plant_perception.networks.pyramid import Pyramid, build_pyramid, moved, stack
 from plant_perception.synthesis.leaves.skeletons import FEATURES, POINTS, LeafSkeleton, surround
 
 WIDTHS = (48, 64, 96)

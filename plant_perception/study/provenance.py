@@ -5,8 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from plant_perception.config import Settings
-from plant_perception.errors import InputError
-from plant_perception.segmentation.network import SHIPPED
+from plant_perception.segmentation.models import segmenter_folder
 from plant_perception.traits import model_name
 
 
@@ -14,9 +13,7 @@ def describe_models(settings: Settings) -> str:
     """Name the estimator and the segmenter, with digests of their weights. Raises InputError if one is missing."""
     if settings.organs:
         return f"{model_name(settings)}; organs given"
-    weights = sorted(Path(settings.segmenter or SHIPPED).glob("*.safetensors"))
-    if not weights:
-        raise InputError(f"{settings.segmenter}: there is no segmenter. Name a folder that `train segmenter` wrote.")
+    weights = sorted(segmenter_folder(settings.segmenter).glob("*.safetensors"))
     return f"{model_name(settings)}; segmenter {_digest(*((path, path.stat().st_mtime_ns) for path in weights))}"
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise, product
 import torch
 from torch import Tensor, nn
 
-from plant_perception.learning.pyramid import NEIGHBOURS, Pyramid
+from plant_perception.networks.pyramid import NEIGHBOURS, Pyramid
 
 GOLDEN = (1 + 5**0.5) / 2
 ICOSAHEDRON = torch.stack(

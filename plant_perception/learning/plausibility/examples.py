@@ -6,11 +6,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
+from plant_perception.learning.plausibility.breaking import FAULTS, Specimen, dissect, intact
 from plant_perception.model import STEM, Cloud, PlantCloud, Skeleton, Stretch
-from plant_perception.realism.breaking import FAULTS, Specimen, dissect, intact
-from plant_perception.realism.forms import FORMS
 from plant_perception.segmentation.scene import segment
 from plant_perception.skeleton import skeletonize
+from plant_perception.synthesis.forms import FORMS
 from plant_perception.synthesis.scans import holed, noisy, viewed
 from plant_perception.synthesis.species import SEASON
 from plant_perception.synthesis.surfels import from_shoot, spacing_for

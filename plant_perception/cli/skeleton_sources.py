@@ -60,7 +60,7 @@ def _of_study(folder: Path) -> Named:
 
 
 def _of_cloud(path: Path, settings: Settings) -> Named:
-    from plant_perception.realism.examples import skeleton_of
+    from plant_perception.learning.plausibility.examples import skeleton_of
 
     if skeleton := skeleton_of(read_cloud(path, settings), settings.model_copy(update={"single_plant": True})):
         yield str(path), skeleton
@@ -70,8 +70,8 @@ def _of_cloud(path: Path, settings: Settings) -> Named:
 
 def _simulated(source: str) -> Named:
     """Scan and skeletonize simulated plants, or the exactness of their skeletons would set them apart."""
-    from plant_perception.realism.examples import simulated_scan, skeleton_of
-    from plant_perception.realism.forms import FORMS
+    from plant_perception.learning.plausibility.examples import simulated_scan, skeleton_of
+    from plant_perception.synthesis.forms import FORMS
 
     match = SIMULATED.fullmatch(source)
     if not match or match[1] not in FORMS:

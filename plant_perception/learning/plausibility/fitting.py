@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from plant_perception.realism.breaking import FAULTS
+from plant_perception.learning.plausibility.breaking import FAULTS
 from plant_perception.realism.plausibility import LAYERS, Weights, log_odds
 from plant_perception.realism.scaling import fit_scaling, scaled
 

@@ -4,7 +4,7 @@ import numpy as np
 from numba import njit
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(cache=True, nogil=True)
 def span(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return all distances, and the minimum spanning tree as each node's parent and the order of joining (Prim)."""
     count = len(nodes)

@@ -27,3 +27,10 @@ def stem_base(points: np.ndarray, organs: np.ndarray) -> np.ndarray:
     base = foot.mean(axis=0)
     base[2] = np.quantile(foot[:, 2], 0.05)
     return centre + base
+
+
+def grounded(base: np.ndarray, points: np.ndarray, heights: np.ndarray, clearance: float) -> np.ndarray:
+    """Carry a stem base down through the ground's clearance, unless it stands higher, as in a pot."""
+    closest = np.linalg.norm(points - base, axis=1).argmin()
+    lift = heights[closest] + base[2] - points[closest, 2]
+    return base - [0, 0, lift] if lift < max(3 * clearance, 0.08 * heights.max()) else base

@@ -1,0 +1,1 @@
+"""Training the plausibility model on sound plants and on ones that are broken on purpose."""
