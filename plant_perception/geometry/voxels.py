@@ -9,13 +9,18 @@ def voxelise(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     return _voxelise(np.ascontiguousarray(points), float(size))
 
 
+def sampled(points: np.ndarray) -> np.ndarray:
+    """Return enough points for their mean and spread. Of millions, a float32 sum would be slow and also wrong."""
+    return points[:: len(points) // 100_000 + 1]
+
+
 def resample(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, float]:
     """Voxelise to within a few percent of `count` voxels, or to about the points' own spacing if they are fewer.
 
     Returns the means, each point's voxel and the voxel size. The result does not depend on the cloud's scale.
     """
     count = max(min(count, int(0.8 * len(points))), 1)
-    size = max(float(np.linalg.norm(points.std(axis=0))), 1e-9) * 1.5 / np.sqrt(count)
+    size = max(float(np.linalg.norm(sampled(points).std(axis=0))), 1e-9) * 1.5 / np.sqrt(count)
     means, voxel = voxelise(points, size)
     for _ in range(6):
         if abs(len(means) / count - 1) < 0.06:

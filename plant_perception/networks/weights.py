@@ -1,5 +1,6 @@
 """A network's weights as a safetensors file. `mend` tells the user how to get a file that can be used."""
 
+import hashlib
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from pathlib import Path
@@ -47,6 +48,16 @@ def shared_network(
 ) -> Network:
     """Return `make(*arguments)` for inference, read once for each version of its file. To train it, take a copy."""
     return _shared(path, path.stat().st_mtime_ns if path.is_file() else 0, mend, device, make, arguments)
+
+
+def digest_of(*paths: Path) -> str:
+    """Return a short name for the content of a model's files."""
+    return _digest(*((path, path.stat().st_mtime_ns) for path in paths))
+
+
+@lru_cache(maxsize=8)
+def _digest(*versions: tuple[Path, int]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path, _ in versions)).hexdigest()[:8]
 
 
 @lru_cache(maxsize=12)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from plant_perception.geometry.neighbours import nearest
+from plant_perception.geometry.voxels import sampled
 from plant_perception.model import STEM
 
 SAMPLE = 3000  # points; more would not move the answer
@@ -11,7 +12,7 @@ FOOT = 0.025  # the share of the plant's size that counts as the very end of its
 
 def stem_base(points: np.ndarray, organs: np.ndarray) -> np.ndarray:
     """Return the centre of the stem's end that is low and far from the leaves, so a tipped plant's is found too."""
-    centre = points.mean(axis=0)
+    centre = sampled(points).mean(axis=0)
     stem, leaves = (points[part] - centre for part in (organs == STEM, organs > STEM))
     stem, leaves = stem[:: len(stem) // SAMPLE + 1], leaves[:: 4 * len(leaves) // SAMPLE + 1]
     size = np.ptp(np.vstack([stem, leaves]), axis=0).max()

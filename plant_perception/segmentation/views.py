@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plant_perception.geometry.neighbours import spacing
-from plant_perception.geometry.voxels import resample, voxelise
+from plant_perception.geometry.voxels import resample, sampled, voxelise
 from plant_perception.segmentation.ground import Ground
 
 PLANT_POINTS = 2500
@@ -27,8 +27,8 @@ class View:
 
 def plant_view(points: np.ndarray, count: int = PLANT_POINTS) -> View:
     """View one plant in about `count` voxels; the context is relative height and the plant's size in voxels."""
-    centre = points.mean(axis=0)
-    means, voxels, size = resample((points - centre).astype(np.float32), count)
+    centre = sampled(points).mean(axis=0)
+    means, voxels, size = resample((points - centre).astype(np.float32, copy=False), count)
     middle = means.mean(axis=0)
     means = (means - middle) / np.float32(size)
     low, high = np.quantile(means[:, 2], [0.002, 0.998])
@@ -45,8 +45,8 @@ def scene_view(
     points, heights = points[standing], ground.heights[standing]
     tall = heights[heights > 2 * (ground.clearance or 0)]
     size = max(float(np.quantile(tall if len(tall) else heights, 0.95)) / canopy_voxels, 1e-6)
-    centre = points.mean(axis=0)
-    local = (points - centre).astype(np.float32)
+    centre = sampled(points).mean(axis=0)
+    local = (points - centre).astype(np.float32, copy=False)
     means, voxels = voxelise(local, size)
     if (gap := spacing(means)) > 1.15 * sparsest * size:
         size = gap / sparsest

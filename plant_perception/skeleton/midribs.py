@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plant_perception.geometry.groups import group_argmin, group_means
+from plant_perception.geometry.groups import group_argmin, group_means, members_of
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.voxels import resample
 from plant_perception.geometry.walks import walk
@@ -15,8 +15,7 @@ STEM_SAMPLES = 600
 
 def sample_leaves(plant: PlantCloud) -> list[tuple[np.ndarray, float]]:
     """Return each leaf's voxels and their size."""
-    order = np.argsort(plant.organs, kind="stable")
-    leaves = np.split(plant.points[order], np.cumsum(np.bincount(plant.organs))[:-1])[1:]
+    leaves = (plant.points.take(rows, axis=0) for rows in members_of(plant.organs, plant.leaf_count))
     samples = (resample(leaf, VOXELS) if len(leaf) > 2 * VOXELS else (leaf, None, 0.0) for leaf in leaves)
     return [(voxels, size) for voxels, _, size in samples]
 

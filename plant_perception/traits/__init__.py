@@ -1,6 +1,5 @@
 """Length, width and area of whole blades, with their standard deviations."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from plant_perception.geometry.polylines import evenly
 from plant_perception.model import Blade
+from plant_perception.networks.weights import digest_of
 from plant_perception.traits.leaf import Estimate, LeafCloud, split_leaves
 from plant_perception.traits.models import model_folder
 
@@ -38,8 +38,7 @@ def model_name(settings: "Settings") -> str:
     if settings.leaf_model:
         _estimate([], settings.model_copy(update={"device": "cpu"}))  # CUDA would not survive the workers' fork
     path = folder / ("corrector.safetensors" if settings.estimator == "learned" else f"{settings.estimator}.json")
-    digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-    return f"{settings.estimator} {folder.resolve().name if settings.leaf_model else 'shipped'} {digest}"
+    return f"{settings.estimator} {folder.resolve().name if settings.leaf_model else 'shipped'} {digest_of(path)}"
 
 
 def _estimate(leaves: Sequence[LeafCloud], settings: "Settings") -> list[Estimate | None]:

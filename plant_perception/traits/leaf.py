@@ -6,6 +6,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from plant_perception.geometry.groups import members_of
+from plant_perception.geometry.neighbours import nearest
 from plant_perception.model import STEM
 
 FEWEST_POINTS = 8  # below this a leaf has no size
@@ -43,13 +45,9 @@ class LeafCloud:
 
 def split_leaves(points: np.ndarray, organs: np.ndarray, attachments: Sequence[np.ndarray]) -> list[LeafCloud]:
     """Split a plant's points into its leaves, of which number i + 1 is attached at `attachments[i]`."""
-    order = np.argsort(organs, kind="stable")
-    starts = np.searchsorted(organs[order], np.arange(STEM, len(attachments) + 2))
-    stem, *blades = np.split(points[order], starts)[1:-1]
-    return [
-        LeafCloud(blade, attachment, stem[np.square(stem - attachment).sum(axis=1).argmin()] if len(stem) else None)
-        for blade, attachment in zip(blades, attachments, strict=True)
-    ]
+    stem, *blades = (points.take(rows, axis=0) for rows in members_of(organs + 1 - STEM, len(attachments) + 1))
+    closest = stem[nearest(stem, np.reshape(attachments, (-1, 3)), 1)[1][:, 0]] if len(stem) else [None] * len(blades)
+    return [LeafCloud(*leaf) for leaf in zip(blades, attachments, closest, strict=True)]
 
 
 @dataclass(frozen=True)
