@@ -1,17 +1,17 @@
 """From a stretch to its observation. Nothing else is read, so this runs in any order and on any worker."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.model import NOT_PLANT, Each, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
+from plant_perception.model import NOT_PLANT, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
 from plant_perception.realism.plausibility import judged
-from plant_perception.segmentation.scene import batches, segment
+from plant_perception.segmentation.scene import segment
+from plant_perception.sharing import in_batches, on_threads
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
 from plant_perception.traits import measure_blades, split_leaves
@@ -27,12 +27,10 @@ def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observati
         raise InputError(f"a cloud takes (N, 3) finite points, but these have the shape {points.shape} or hold NaN")
     if not len(points):
         raise InputError("the cloud has no finite points; check how it was exported")
-    with ThreadPoolExecutor(threads) as pool:
-        each: Each = pool.map if threads > 1 else map
+    with on_threads(threads) as each:
         segmentation = segment(stretch, settings, each)
         clouds = [cloud for _, cloud in segmentation.plants]
-        measured = each(partial(_measure_plants, settings=settings, voxel_size=stretch.voxel_size), batches(clouds))
-        outcomes = list(chain.from_iterable(measured))
+        outcomes = in_batches(partial(_measure_plants, settings, stretch.voxel_size), clouds, each)
 
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)
     plants, warnings = [], []
@@ -46,7 +44,7 @@ def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observati
     return Observation(tuple(plants), points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
 
 
-def _measure_plants(clouds: Sequence[PlantCloud], settings: Settings, voxel_size: float) -> list[Plant | Exception]:
+def _measure_plants(settings: Settings, voxel_size: float, clouds: Sequence[PlantCloud]) -> list[Plant | Exception]:
     """Return each plant, or what went wrong with it, since one bad plant never ends a run."""
     shoots, faults = [], {}
     for index, cloud in enumerate(clouds):

@@ -1,10 +1,9 @@
 """What the stages hand on. Lengths are in metres and +Z is up; an unknown number is None."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -13,7 +12,6 @@ NEW = 0  # in place of an id that the study has yet to hand out
 
 Bounds = tuple[float, float, float, float]  # least x, least y, greatest x, greatest y
 EVERYWHERE: Bounds = (-math.inf, -math.inf, math.inf, math.inf)
-Each = Callable[..., Iterator[Any]]  # `map`, or that of a pool of threads
 
 
 @dataclass(frozen=True)

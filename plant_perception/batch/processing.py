@@ -95,16 +95,8 @@ class _Run:
         chosen = [settings_for(job, self.pipeline) for job in jobs]
         kept = dict.fromkeys((job.scan.site, habits) for job, (_, habits) in zip(jobs, chosen, strict=True) if habits)
         self.summary.notes += [f"site {site}: keeping its earlier {habits}" for site, habits in kept]
-        tasks = [
-            Task(
-                job.scan.path.absolute() if scheduler else job.scan.path,
-                job.is_bag,
-                chosen[index][0],
-                spool / str(index),
-                threads,
-            )
-            for index, job in enumerate(jobs)
-        ]
+        paths = [job.scan.path.absolute() if scheduler else job.scan.path for job in jobs]
+        tasks = [Task(paths[i], job.is_bag, chosen[i][0], spool / str(i), threads) for i, job in enumerate(jobs)]
 
         def tick(running: Sequence[Task]) -> None:
             self.on_progress(done + sum(task.progress() for task in running), len(jobs))

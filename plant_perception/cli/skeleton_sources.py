@@ -23,9 +23,8 @@ def read_skeletons(inputs: Sequence[str | Path], settings: Settings) -> dict[str
     """Return each plant's skeleton by a name that says where it is from."""
     skeletons: dict[str, Skeleton] = {}
     for source in map(str, inputs):
-        if not (
-            found := dict(_simulated(source) if source.startswith("simulated:") else _read(Path(source), settings))
-        ):
+        found = dict(_simulated(source) if source.startswith("simulated:") else _read(Path(source), settings))
+        if not found:
             raise InputError(
                 f"{source}: there is no plant in it. Name a study, a cloud or .tree file, or their folder."
             )

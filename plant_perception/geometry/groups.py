@@ -14,9 +14,8 @@ def members_of(groups: np.ndarray, count: int) -> list[np.ndarray]:
     """Return the rising rows of each group from 1 to `count`."""
     rows = np.flatnonzero(groups > 0)
     numbers = groups[rows].astype(np.min_scalar_type(count))  # NumPy sorts up to 16 bits in linear time
-    return np.split(rows[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers, minlength=count + 1))[1:])[
-        :count
-    ]
+    ends = np.cumsum(np.bincount(numbers, minlength=count + 1)[1:])
+    return np.split(rows[np.argsort(numbers, kind="stable")], ends)[:count]
 
 
 def group_means(values: np.ndarray, groups: np.ndarray, count: int = 0) -> np.ndarray:

@@ -99,12 +99,11 @@ def _whole_numbers(path: Path, name: str, values: np.ndarray) -> np.ndarray:
 
 
 def _check_count(path: Path, announced: int, held: int = MOST_POINTS) -> None:
-    if announced > min(held, MOST_POINTS):
-        raise InputError(
-            f"{path}: it announces {announced:,} points, "
-            + (f"more than the limit of {MOST_POINTS:,}. Split it into sites." if announced > MOST_POINTS else
-               "but is cut off before their end. Copy or export it again.")
-        )  # fmt: skip
+    claim = f"{path}: it announces {announced:,} points"
+    if announced > MOST_POINTS:
+        raise InputError(f"{claim}, more than the limit of {MOST_POINTS:,}. Split it into sites.")
+    if announced > held:
+        raise InputError(f"{claim}, but is cut off before their end. Copy or export it again.")
 
 
 def _ply(path: Path) -> Fields:

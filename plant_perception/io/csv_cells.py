@@ -21,14 +21,7 @@ def row_writer(columns: Sequence[str]) -> Callable[[tuple], str]:
 
     @cache
     def template(*kinds: type) -> tuple[str, list[int]]:
-        forms = [
-            ("%.5f" if name in POSITIONS else "%.6g")
-            if issubclass(kind, float)
-            else "%.0s"
-            if kind is NoneType
-            else "%s"
-            for name, kind in zip(columns, kinds, strict=True)
-        ]
+        forms = [_form(name, kind) for name, kind in zip(columns, kinds, strict=True)]
         return ",".join(forms), [index for index, kind in enumerate(kinds) if kind is str]
 
     def write(row: tuple) -> str:
@@ -39,3 +32,9 @@ def row_writer(columns: Sequence[str]) -> Callable[[tuple], str]:
         return form % row
 
     return write
+
+
+def _form(column: str, kind: type) -> str:
+    if issubclass(kind, float):
+        return "%.5f" if column in POSITIONS else "%.6g"
+    return "%.0s" if kind is NoneType else "%s"

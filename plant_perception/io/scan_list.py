@@ -46,14 +46,8 @@ def read_scan_list(path: Path) -> tuple[list[Scan], list[InputError]]:
         try:
             time = parse_time(time_text(row) or row.text("time"), row.where, day_first)
             details = {name: cell for name, cell in row.cells.items() if name not in (*COLUMNS, "date")}
-            scans.append(
-                Scan(
-                    path.parent / Path(row.text("path").replace("\\", "/")).expanduser(),
-                    row.text("site"),
-                    time,
-                    details,
-                )
-            )
+            listed = Path(row.text("path").replace("\\", "/")).expanduser()
+            scans.append(Scan(path.parent / listed, row.text("site"), time, details))
         except InputError as fault:
             faults.append(fault)
     return scans, faults

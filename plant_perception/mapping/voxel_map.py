@@ -128,7 +128,7 @@ def _add(
         for i in range(len(wanted)):
             if not wanted[i]:
                 continue
-            slot = find_slot(table, keys[i] >> 6)
+            slot = np.uint32(find_slot(table, keys[i] >> 6))  # unsigned, which spares a test for indices below zero
             if table[slot, 0] < 0:
                 table[slot, 0], table[slot, 1] = keys[i] >> 6, count
                 for axis in range(3):
@@ -139,8 +139,8 @@ def _add(
             keys[i] = table[slot, 1] << 6 | keys[i] & 63
         for i in range(len(wanted)):  # a loop of its own, so that the cache misses overlap
             if wanted[i]:
-                brick, voxel = np.uint32(keys[i] >> 6), keys[i] & 63
+                brick, place = np.uint32(keys[i] >> 6), np.uint32(keys[i] & 63)
                 seen[brick] = stamp
-                sums[brick, voxel] += terms[i] if sums[brick, voxel] & FULL != FULL else 0
+                sums[brick, place] += terms[i] if sums[brick, place] & FULL != FULL else 0
         done += len(wanted)
     return done, count

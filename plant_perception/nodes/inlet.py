@@ -40,11 +40,9 @@ class Inlet:
         if self._qos is None or (offers and qos != self._qos):
             self.close()
             events = SubscriptionEventCallbacks(message_lost=self._on_lost, incompatible_qos=lambda _: None)
-            self._qos, self._subscription = (
-                qos,
-                self._node.create_subscription(
-                    self._kind, self._name, self._on_message, qos, event_callbacks=events, raw=True
-                ),
+            self._qos = qos
+            self._subscription = self._node.create_subscription(
+                self._kind, self._name, self._on_message, qos, event_callbacks=events, raw=True
             )
 
     def close(self) -> None:

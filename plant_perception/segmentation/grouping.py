@@ -58,9 +58,8 @@ def group(
 
     coarse = pyramid[1].parents.numpy()[pyramid[0].parents.numpy()]
     sure = (affinity > SURE) & (coarse[first] == coarse[second])
-    labels[chosen] = pieces = np.unique(
-        components(len(chosen), first[sure], second[sure])[chosen], return_inverse=True
-    )[1]
+    joined = components(len(chosen), first[sure], second[sure])
+    labels[chosen] = pieces = np.unique(joined[chosen], return_inverse=True)[1]
     borders = Edges(first, second, affinity, np.ones(len(first))).between(labels)
     said = torch.cat(opinion, dim=1).numpy()[chosen]
     for threshold, partners in ((CONTINUOUS, 1), (least, PARTNERS)):
@@ -104,9 +103,8 @@ def merge_by_mean(anchors: np.ndarray, edges: Edges, least: float) -> np.ndarray
 def _merge(
     anchors: np.ndarray, first: np.ndarray, second: np.ndarray, totals: np.ndarray, weights: np.ndarray, least: float
 ) -> np.ndarray:
-    edges = [
-        {node: -1} for node in range(len(anchors))
-    ]  # from a cluster to its neighbours' edges; its own entry types the dict
+    # From a cluster to its neighbours' edges. Its own entry tells Numba the dict's type.
+    edges = [{node: -1} for node in range(len(anchors))]
     for edge in range(len(first)):
         edges[first[edge]][second[edge]] = edges[second[edge]][first[edge]] = edge
     queue = [(-totals[edge] / weights[edge], edge) for edge in range(len(first))]

@@ -11,7 +11,6 @@ from plant_perception.geometry.bounds import inside
 from plant_perception.geometry.groups import members_of
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.tiles import Tile, cut_tiles
-from plant_perception.model import Each
 from plant_perception.networks.pyramid import Pyramid
 from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.ground import Ground
@@ -20,6 +19,7 @@ from plant_perception.segmentation.labels import spread
 from plant_perception.segmentation.network import NEAR, OTHER, Network
 from plant_perception.segmentation.rooting import FEWEST_VOXELS, FLAT, FOOT, Ballot
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, scene_view
+from plant_perception.sharing import Each
 
 SAME_PLANT = 0.8  # affinity; high, since a piece that is left over still goes to the base that it votes for
 RADIUS = 27.0  # voxels; plants of this radius are parted best

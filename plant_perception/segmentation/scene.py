@@ -1,15 +1,14 @@
 """The stages of segmentation in order, as the settings ask for them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import TypeVar
+from functools import partial
 
 import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.geometry.bounds import inside
-from plant_perception.model import NOT_PLANT, STEM, Cloud, Each, PlantCloud, Stretch
+from plant_perception.model import NOT_PLANT, STEM, Cloud, PlantCloud, Stretch
 from plant_perception.networks.device import choose_device
 from plant_perception.segmentation.ground import Ground, find_ground
 from plant_perception.segmentation.labels import absorb, renumbered
@@ -19,14 +18,12 @@ from plant_perception.segmentation.organs import find_organs
 from plant_perception.segmentation.plants import Stand, find_plants
 from plant_perception.segmentation.stem_base import grounded, stem_base
 from plant_perception.segmentation.strays import find_strays
+from plant_perception.sharing import Each, in_batches
 
 CLUMP = 0.01  # the share of a plant's points up to which a remote clump is no part of it
 FEWEST_POINTS = 10  # of a plant
 BORDER = 0.02  # m; a stem base this near to a core's edge is claimed from both sides, rather than by neither
 VOTE_ERROR = 2.5  # voxels within which the end of the stem refines the stem base that the plant voted for
-BATCH = 48  # plants that are worked on together
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -35,45 +32,32 @@ class Segmentation:
     owned: np.ndarray  # (N,) which points the stretch answers for: its plants', and its core's that are no plant's
 
 
+@dataclass(frozen=True)
+class _Scene:
+    """A cloud's sound points, parted into plants."""
+
+    rows: np.ndarray  # of the points in the cloud
+    origin: np.ndarray
+    points: np.ndarray  # float32, from the origin
+    given: np.ndarray | None  # the user's organs
+    ground: Ground | None
+    stand: Stand
+
+
 def segment(stretch: Stretch, settings: Settings, each: Each = map) -> Segmentation:
     cloud, owned = stretch.cloud, inside(stretch.cloud.points, stretch.core)
-    sound, origin, points = _sound_points(cloud, settings)
-    if len(sound) < FEWEST_POINTS:
+    rows, origin, points = _sound_points(cloud, settings)
+    if len(rows) < FEWEST_POINTS:
         return Segmentation([], owned)
-    ground, stand = _stand(points, cloud.organs, settings, each)
+    ground, stand = _find_stand(points, cloud.organs, settings, each)
+    scene = _Scene(rows, origin, points, cloud.organs, ground, stand)
 
-    ours = settings.single_plant | inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel))
-    members = stand.members()
-    for own, is_ours in zip(members, ours, strict=True):
-        owned[sound[own]] = is_ours
-    chosen = [index for index, own in enumerate(members) if ours[index] and len(own) >= FEWEST_POINTS]
-    is_whole_cloud = settings.single_plant and stand.numbers.all()
-
-    def plants_of(batch: Sequence[int]) -> Iterator[tuple[np.ndarray, PlantCloud]]:
-        parts = [members[index] for index in batch]
-        if cloud.organs is None:
-            if not is_whole_cloud:  # what is near for a scene may be far for its plant
-                parts = [own[~find_strays(points[own], CLUMP)] for own in parts]
-            network = _network("organs", settings)
-            organs = find_organs([points[own] for own in parts], network, is_crop=not settings.single_plant)
-        else:
-            organs = [np.unique(np.append(cloud.organs[own], STEM), return_inverse=True)[1][:-1] for own in parts]
-        for index, own, found in zip(batch, parts, organs, strict=True):
-            own, found = own[found != NOT_PLANT], renumbered(found[found != NOT_PLANT])
-            if len(own) >= FEWEST_POINTS:
-                plant = points[own]
-                base = _base(plant, found, stand, index)
-                if ground and ground.clearance is not None:
-                    base = grounded(base, plant, ground.heights[own], ground.clearance)
-                flags = () if stand.has_foot[index] else ("base_unseen",)
-                yield sound[own], PlantCloud(origin + base, (plant - base).astype(np.float32), found, flags)
-
-    found = each(lambda batch: list(plants_of(batch)), batches(chosen))
-    return Segmentation(list(chain.from_iterable(found)), owned)
-
-
-def batches(plants: Sequence[Item]) -> list[Sequence[Item]]:
-    return [plants[start : start + BATCH] for start in range(0, len(plants), BATCH)]
+    ours, chosen = settings.single_plant | inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel)), []
+    for index, members in enumerate(stand.members()):
+        owned[rows[members]] = ours[index]
+        if ours[index] and len(members) >= FEWEST_POINTS:
+            chosen.append((index, members))
+    return Segmentation(in_batches(partial(_with_organs, scene, settings), chosen, each), owned)
 
 
 def _sound_points(cloud: Cloud, settings: Settings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,7 +81,9 @@ def _sound_points(cloud: Cloud, settings: Settings) -> tuple[np.ndarray, np.ndar
     return sound, origin, points
 
 
-def _stand(points: np.ndarray, given: np.ndarray | None, settings: Settings, each: Each) -> tuple[Ground | None, Stand]:
+def _find_stand(
+    points: np.ndarray, given: np.ndarray | None, settings: Settings, each: Each
+) -> tuple[Ground | None, Stand]:
     if given is not None:
         return None, _alone(given >= STEM) if settings.single_plant else _of_given_organs(points, given, settings, each)
     ground = find_ground(points)
@@ -106,10 +92,37 @@ def _stand(points: np.ndarray, given: np.ndarray | None, settings: Settings, eac
     return ground, find_plants(points, ground, _network("plants", settings), each)
 
 
-def _base(points: np.ndarray, organs: np.ndarray, stand: Stand, index: int) -> np.ndarray:
-    """Return the end of the stem, unless it lies far from the base that the plant voted for."""
-    base, voted = stem_base(points, organs), stand.bases[index]
-    return voted if stand.voxel and np.linalg.norm((base - voted) * [1, 1, 0.5]) > VOTE_ERROR * stand.voxel else base
+def _with_organs(
+    scene: _Scene, settings: Settings, batch: Sequence[tuple[int, np.ndarray]]
+) -> list[tuple[np.ndarray, PlantCloud]]:
+    """Find the organs of some plants, each given by its index in the stand and its members in the scene."""
+    parts = [members for _, members in batch]
+    if scene.given is not None:
+        found = [np.unique(np.append(scene.given[part], STEM), return_inverse=True)[1][:-1] for part in parts]
+    else:
+        if not settings.single_plant or len(parts[0]) < len(scene.points):  # near for a scene may be far for its plant
+            parts = [part[~find_strays(scene.points[part], CLUMP)] for part in parts]
+        clouds = [scene.points[part] for part in parts]
+        found = find_organs(clouds, _network("organs", settings), is_crop=not settings.single_plant)
+    return [
+        _around_its_base(scene, index, part[is_plant], renumbered(organs[is_plant]))
+        for (index, _), part, organs in zip(batch, parts, found, strict=True)
+        if (is_plant := organs != NOT_PLANT).sum() >= FEWEST_POINTS
+    ]
+
+
+def _around_its_base(
+    scene: _Scene, index: int, members: np.ndarray, organs: np.ndarray
+) -> tuple[np.ndarray, PlantCloud]:
+    """The base is the end of the stem, unless that lies far from where the plant's points voted for."""
+    points, stand, ground = scene.points[members], scene.stand, scene.ground
+    base = stem_base(points, organs)
+    if stand.voxel and np.linalg.norm((base - stand.bases[index]) * [1, 1, 0.5]) > VOTE_ERROR * stand.voxel:
+        base = stand.bases[index]
+    if ground and ground.clearance is not None:
+        base = grounded(base, points, ground.heights[members], ground.clearance)
+    flags = () if stand.has_foot[index] else ("base_unseen",)
+    return scene.rows[members], PlantCloud(scene.origin + base, (points - base).astype(np.float32), organs, flags)
 
 
 def _alone(is_plant: np.ndarray) -> Stand:

@@ -50,9 +50,8 @@ class _Rings:
 
 def trace_stems(points: np.ndarray, contacts: np.ndarray) -> Stems:
     """Trace a tree from the origin through stem points. A short branch is kept if it leads to a leaf's contact."""
-    rings = (
-        _cut(*resample(points, min(VOXELS, max(len(points) // 2, 200)))[::2]) if len(points) >= SPUR_VOXELS else None
-    )
+    count = min(VOXELS, max(len(points) // 2, 200))
+    rings = _cut(*resample(points, count)[::2]) if len(points) >= SPUR_VOXELS else None
     if rings and rings.radius > CROWDED * rings.trunk_radius and len(points) > 2 * VOXELS:
         rings = _cut(*resample(points, CROWN_VOXELS)[::2])  # the rings of a tree's twigs had run together
     elif rings and rings.radius > THICK * rings.size:  # narrow rings break up on a thick stem
@@ -154,9 +153,8 @@ def _joined(rings: _Rings, paths: list[list[int]], radius: float) -> tuple[np.nd
 
 def _smoothed(curve: np.ndarray, weights: np.ndarray) -> np.ndarray:
     weighted = curve * weights[:, None]
-    inner = (weighted[:-2] + 2 * weighted[1:-1] + weighted[2:]) / (weights[:-2] + 2 * weights[1:-1] + weights[2:])[
-        :, None
-    ]
+    totals = weights[:-2] + 2 * weights[1:-1] + weights[2:]
+    inner = (weighted[:-2] + 2 * weighted[1:-1] + weighted[2:]) / totals[:, None]
     return np.vstack([curve[:1], inner, curve[1:][-1:]])
 
 

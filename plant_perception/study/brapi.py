@@ -92,15 +92,14 @@ def _units(site: Site, study_name: str) -> Iterator[dict[str, Any]]:
             if details.get(column)
         ]
         x, y = site.positions[plant_id]
+        treatments = [{"factor": "treatment", "modality": details["treatment"]}] if details.get("treatment") else []
         yield _names(site, plant_id, details, study_name) | {
             "locationName": site.name,
             "observationUnitPosition": {
                 "observationLevel": {"levelName": "plant", "levelCode": str(plant_id)},
                 "observationLevelRelationships": levels,
             },
-            "treatments": [{"factor": "treatment", "modality": details["treatment"]}]
-            if details.get("treatment")
-            else [],
+            "treatments": treatments,
             "additionalInfo": details | {"x_m": f"{x:.3f}", "y_m": f"{y:.3f}"},
         }
 

@@ -79,15 +79,12 @@ def apply(connection: sqlite3.Connection, site: str, exchange: Exchange) -> list
 
 
 def _exchange_leaves(connection: sqlite3.Connection, site: str, exchange: Exchange) -> list[Seen]:
-    return [
-        (
-            visit,
-            row,
-            replace(identity, leaves=tuple(replace(link, id=exchange.other(link.id)) for link in identity.leaves)),
-        )
-        for visit, row, identity in sightings_of(connection, site, exchange.plant_id or 0)
-        if exchange.span_of(visit) is not None
-    ]
+    moved = []
+    for visit, row, identity in sightings_of(connection, site, exchange.plant_id or 0):
+        if exchange.span_of(visit) is not None:
+            leaves = tuple(replace(link, id=exchange.other(link.id)) for link in identity.leaves)
+            moved.append((visit, row, replace(identity, leaves=leaves)))
+    return moved
 
 
 def _exchange_plants(connection: sqlite3.Connection, site: str, exchange: Exchange) -> list[Seen]:

@@ -70,11 +70,5 @@ def _pair_forks(plant: Plant, old: Plant) -> dict[int, int]:
 
 def _merge(pairs: dict[int, int], old: Sequence[Link], tracked: Sequence[Link], trusted: bool) -> tuple[Link, ...]:
     taken = {old[index].id for index in pairs.values()}
-    return tuple(
-        old[pairs[index]]
-        if index in pairs
-        else link
-        if trusted and link.id not in taken
-        else Link(NEW, link.confidence)
-        for index, link in enumerate(tracked)
-    )
+    kept = (link if trusted and link.id not in taken else Link(NEW, link.confidence) for link in tracked)
+    return tuple(old[pairs[index]] if index in pairs else link for index, link in enumerate(kept))

@@ -106,12 +106,8 @@ def _from_geojson(path: Path) -> list[Plot]:
 def _polygon(feature: dict[str, Any], where: str) -> Plot:
     aliases = {alias: name for name, others in {**PLOT, **FACTORS}.items() for alias in others}
     properties = {column_name(name): value for name, value in (feature.get("properties") or {}).items()}
-    details = {
-        aliases[name] if name in aliases and aliases[name] not in properties else name: ""
-        if value is None
-        else str(value)
-        for name, value in properties.items()
-    }
+    renamed = {alias: name for alias, name in aliases.items() if name not in properties}
+    details = {renamed.get(name, name): "" if value is None else str(value) for name, value in properties.items()}
     geometry = feature["geometry"] or {"type": "nothing"}
     if not details.get("plot"):
         raise InputError(f"{where}: it has no property `plot`. Give each polygon its plot's name.")

@@ -36,18 +36,9 @@ def store_observation(
         rival, place, rival_count = doubles.get(number, (None, places, -1))[:3]
         places += rival is None
         better = counts[number] > rival_count
-        row = connection.execute(
-            "INSERT INTO plants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                visit.id,
-                sequence,
-                number,
-                place if better else None,
-                counts[number],
-                *plant.base.tolist(),
-                *codec.encode(plant),
-            ),
-        ).lastrowid
+        cells = visit.id, sequence, number, place if better else None, counts[number], *plant.base.tolist()
+        query = "INSERT INTO plants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        row = connection.execute(query, (*cells, *codec.encode(plant))).lastrowid
         if better and row:
             connection.execute("UPDATE plants SET place = NULL WHERE id = ?", (rival,))
             kept[row] = rival

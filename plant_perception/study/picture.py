@@ -13,6 +13,7 @@ from plant_perception.study.reader import Study
 TILT = np.radians(38)  # by which the view looks down
 SOIL_COLOUR = "#e6dccf"
 SOIL_REACH = 0.12  # m of soil drawn around the plants
+OUTLINE = withStroke(linewidth=2, foreground="w")
 
 
 def draw_tracked_leaves(study: Study, path: Path) -> None:
@@ -33,15 +34,7 @@ def draw_tracked_leaves(study: Study, path: Path) -> None:
         ids = np.column_stack([cloud.plant_ids, cloud.leaf_ids])[shown]
         for pair in np.unique(ids[ids[:, 1] > 0], axis=0):
             x, y, _ = np.median(page[shown[(ids == pair).all(axis=1)]], axis=0)
-            axes.text(
-                x,
-                y,
-                str(pair[1]),
-                size=8,
-                ha="center",
-                va="center",
-                path_effects=[withStroke(linewidth=2, foreground="w")],
-            )
+            axes.text(x, y, str(pair[1]), size=8, ha="center", va="center", path_effects=[OUTLINE])
         axes.text(0, 1, visit.stamp[:10], transform=axes.transAxes, va="top", color="0.3")
         axes.set_aspect("equal")
         axes.set_axis_off()

@@ -42,10 +42,8 @@ def fit_ribbon(leaf: LeafCloud) -> Ribbon:
     points = leaf.thinned(MOST_POINTS)
     origin = points[np.argmin(_squared(points - np.median(points[:: len(points) // 64 + 1], axis=0)))].copy()
     points -= origin
-    squared = _squared(points)
-    points = points[
-        squared <= 36 * np.partition(squared, most := len(points) * 9 // 10)[most]
-    ]  # lest they set the scale
+    squared, most = _squared(points), len(points) * 9 // 10
+    points = points[squared <= 36 * np.partition(squared, most)[most]]  # lest far strays set the scale
     scale = 4 * float(np.sqrt(_squared(points)).mean())  # about a straight leaf's length
     points /= scale
     joints = (np.array([leaf.attachment] if leaf.stem is None else [leaf.attachment, leaf.stem]) - origin) / scale

@@ -13,9 +13,7 @@ PARAMETERS = {
     "stiffness": Parameter(2.0, 0.5, 60.0),  # its lambda
     "outliers": Parameter(0.0, 0.0, 0.4),  # its w
     "iterations": Parameter(30, 5, 50),
-    "overhang": Parameter(
-        0.0, 0.0, 0.2
-    ),  # of the measured outline past the template's, which settles within the points
+    "overhang": Parameter(0.0, 0.0, 0.2),  # of the measured outline past the template's, which settles inside
 }
 _ALONG, _ACROSS = np.meshgrid(np.linspace(-1, 1, 17), np.linspace(-1, 1, 7), indexing="ij")
 TEMPLATE = np.dstack([_ALONG, _ACROSS * (1 - 0.97 * _ALONG**2) ** 0.7, 0 * _ALONG])

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from plant_perception import sharing
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.measuring import measure
 from plant_perception.model import Cloud, Stretch
-from plant_perception.segmentation import plants, scene
+from plant_perception.segmentation import plants
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.scans import noisy, viewed
 from plant_perception.synthesis.scenery import pot
@@ -102,7 +103,7 @@ def test_a_scene_in_tiles_is_the_scene_in_one_piece(monkeypatch):
     counts, cut_tiles = [], plants.cut_tiles
     monkeypatch.setattr(plants, "TILE_VOXELS", 1000)
     monkeypatch.setattr(plants, "cut_tiles", lambda *given: counts.append(len(tiles := cut_tiles(*given))) or tiles)
-    monkeypatch.setattr(scene, "BATCH", 3)
+    monkeypatch.setattr(sharing, "BATCH", 3)
     tiled, threaded = (measure(Stretch(Cloud(scan.points)), Settings(), threads) for threads in (1, 3))
     assert min(counts) >= 4
     assert len(whole.plants) == len(tiled.plants) == 10
