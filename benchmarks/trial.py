@@ -1,6 +1,6 @@
 """A simulated trial of two genotypes, of which one grows 15% faster: from bags to the report.
 
-python benchmarks/trial.py [--out DIR] [--seed 1] [--record-only]
+python benchmarks/trial.py [--out DIR] [--seed 1] [--visits 12] [--record-only]
 
 The genotypes are near-isogenic: each plant of one has a twin in the other, so that the true difference is 15% exactly.
 """
@@ -32,10 +32,10 @@ class Trial(Row):
         return SPECIES[self.species](twins, age * PACES[PLOTS[plot]])
 
 
-def record(folder: Path, seed: int) -> None:
+def record(folder: Path, seed: int, visits: int) -> None:
     trial = Trial("tobacco", len(PLOTS) * PLANTS_IN_PLOT, GAP, seed)
     with console.progress("Recording") as on_progress:
-        drive_row(folder, trial, AGES, ROBOTS["depth_camera"], on_progress=on_progress)
+        drive_row(folder, trial, AGES[:visits], ROBOTS["depth_camera"], on_progress=on_progress)
     with (folder / "layout.csv").open("w") as layout:
         print("plot,genotype,replicate,x_min,x_max,y_min,y_max", file=layout)
         for plot, genotype in enumerate(PLOTS):
@@ -50,12 +50,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, help="keep the bags and the study here")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--visits", type=int, default=len(AGES))
     parser.add_argument("--record-only", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.out or Path(scratch)
         if not (folder / "layout.csv").exists():
-            record(folder, arguments.seed)
+            record(folder, arguments.seed, arguments.visits)
         if arguments.record_only:
             return
         summary = process(folder / "scans.csv", folder / "study", layout=folder / "layout.csv", redo=True)

@@ -1,5 +1,5 @@
 # Copy this file, or one of the sensors' beside it, and name what differs on your robot.
-# docs/robot.md lists the settings. The same file serves `plant-perception process --config`.
+# docs/robot.md and docs/offline.md list the settings. The same file serves `plant-perception process --config`.
 /**:
   ros__parameters:
     autostart: true

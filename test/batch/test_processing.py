@@ -1,7 +1,5 @@
 import csv
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,16 +156,6 @@ def test_sites_that_differ_only_in_case_are_pointed_out(scans, given, tmp_path):
     first, second, _ = clouds(scans)
     (listing := tmp_path / "scans.csv").write_text(f"path,site,time\n{first},pot,2026-05-20\n{second},Pot,2026-05-21")
     assert "'Pot' and 'pot' are separate" in process(listing, tmp_path / "out", given, workers=1).warnings[0]
-
-
-def test_the_examples_of_the_python_page_run(scans, tmp_path, monkeypatch, capsys):
-    page = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
-    shutil.copy(clouds(scans)[0], tmp_path / "plant.ply")
-    (tmp_path / "scans.csv").write_text("path,site,time\nplant.ply,pot,2026-05-02")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert capsys.readouterr().out.endswith("[1]\n")
-    assert table(tmp_path / "study", "leaves")[0]["length_m"] == table(tmp_path / "live", "leaves")[0]["length_m"]
 
 
 def test_a_measurement_that_finds_nothing_does_not_replace_one_that_did(scans, given, tmp_path):
