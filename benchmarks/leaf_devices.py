@@ -16,7 +16,7 @@ from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.scanning import scan
 from plant_perception.synthesis.leaves.skeletons import extract_all
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
 from plant_perception.traits.learned import BATCH, estimate_all
 from plant_perception.traits.models import SHIPPED, leaf_network
 
@@ -35,7 +35,7 @@ def main(seconds: float) -> None:
         results.append(np.array([[*one.size, *one.deviations, one.completeness] for one in found]))
 
         corrector, examples = (
-            leaf_network(Corrector, SHIPPED, "corrector", device),
+            leaf_network(RibbonCorrector, SHIPPED, "corrector", device),
             examples_of(scans[:BATCH]).to(device),
         )
         start = time.perf_counter()

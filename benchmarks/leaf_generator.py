@@ -19,7 +19,7 @@ from plant_perception.synthesis.leaves.generated import GeneratedLeaf, grow
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.skeletons import KINDS, POINTS, RealLeaf, build, extract_all, kind_of, pose_of
-from plant_perception.traits import LeafCloud
+from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.models import SHIPPED, leaf_network
 from plant_perception.traits.ribbon import fit_ribbon
 

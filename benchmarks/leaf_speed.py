@@ -13,7 +13,9 @@ from threadpoolctl import threadpool_limits
 from plant_perception.config import Settings
 from plant_perception.geometry.sheets import scatter, size_of
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
-from plant_perception.traits import LeafCloud, measure_blades, template
+from plant_perception.traits import template
+from plant_perception.traits.blades import measure_blades
+from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.ribbon import MOST_POINTS
 
 PLANT = 6  # leaves in a call, as when plants come one at a time

@@ -16,9 +16,9 @@ from scipy.spatial.transform import Rotation
 from plant_perception.config import Settings
 from plant_perception.learning.tracker.series import observe
 from plant_perception.synthesis.species import SPECIES
-from plant_perception.tracking import track_organs
 from plant_perception.tracking.graphs import Graph, match_graphs
 from plant_perception.tracking.nodes import link_nodes
+from plant_perception.tracking.visit import track_organs
 
 SETTINGS = Settings(single_plant=True, organs="organ")
 NODES = 2000

@@ -7,7 +7,7 @@ from real_scans import RealScan, real_scans
 
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.model import STEM
-from plant_perception.traits import LeafCloud, split_leaves
+from plant_perception.traits.leaf import LeafCloud, split_leaves
 
 
 def leaves_in(scan: RealScan) -> dict[int, LeafCloud]:

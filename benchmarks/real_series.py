@@ -12,7 +12,7 @@ from real_scans import SHARED
 from plant_perception.config import Settings
 from plant_perception.learning.tracker.series import Observed, Scan
 from plant_perception.model import NEW, Identity, Link, Sighting
-from plant_perception.tracking import HISTORY_DEPTH, track
+from plant_perception.tracking.visit import HISTORY_DEPTH, track
 
 START = datetime(2026, 5, 1)
 

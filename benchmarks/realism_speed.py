@@ -11,10 +11,10 @@ from real_scans import SHARED
 
 from plant_perception import measuring, process
 from plant_perception.config import Settings
+from plant_perception.io.treeio import read_tree
 from plant_perception.model import Plant
 from plant_perception.realism.features import features_of
 from plant_perception.realism.plausibility import judged
-from plant_perception.realism.treeio import read_tree
 
 THESIS_MS = 60
 

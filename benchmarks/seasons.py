@@ -23,8 +23,8 @@ from plant_perception.skeleton.tree import path_to
 from plant_perception.synthesis import scans, surfels
 from plant_perception.synthesis.shoot import ALONG, Shoot
 from plant_perception.synthesis.species import SPECIES
-from plant_perception.tracking import HISTORY_DEPTH
 from plant_perception.tracking.nodes import link_nodes
+from plant_perception.tracking.visit import HISTORY_DEPTH
 
 PLANTS = 5  # of each species
 AGES = range(8, 36, 3)

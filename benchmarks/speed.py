@@ -2,7 +2,8 @@
 
 python benchmarks/speed.py [WORD...]    # only the jobs with one of these words in their name, such as `site` or `nodes`
 
-The inputs take 4 GB in --work, and are made on the first run. The split needs the right to trace processes.
+The inputs take 4 GB in --work, and are made on the first run. Run it in the .venv of `make test`.
+The split comes from py-spy, which needs the right to trace processes.
 """
 
 import argparse
@@ -26,7 +27,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "test" / "nodes"))
 from rig import Rig
 
 MOST_GROWTH = 12.0
-SHOWN_SHARE = 0.05
+SHOWN_SHARE, FEWEST_SAMPLES = 0.05, 20
 MEASURE = """
 import sys, plant_perception as pp
 settings = pp.Settings(single_plant=sys.argv[1].endswith("plant.ply"))
@@ -180,6 +181,8 @@ def jobs(bench: Bench) -> dict[str, tuple[tuple[int, ...], Callable[[int], Cost]
 
 
 def split(cost: Cost) -> str:
+    if cost.stages.total() < FEWEST_SAMPLES:
+        return ""
     shares = [(name, count / cost.stages.total()) for name, count in cost.stages.most_common()]
     return ", ".join(f"{name} {share:.0%}" for name, share in shares if share >= SHOWN_SHARE)
 
@@ -190,14 +193,16 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "plant-speed")
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
-    print("| job | size | s | MB | growth of time; memory | split at the larger size |\n" + "| --- " * 6 + "|")
     worst = 0.0
     with tempfile.TemporaryDirectory(dir=given.work) as scratch:
         bench = Bench(given.work, Path(scratch, "out"))
-        bench.study(inputs.season, 4), bench.study(inputs.drive, 10)  # these compile
-        for name, (sizes, run) in jobs(bench).items():
-            if given.words and not any(word in name for word in given.words):
-                continue
+        chosen = {name: job for name, job in jobs(bench).items() if any(word in name for word in given.words or [""])}
+        if not chosen:
+            parser.error(f"no job has such a word in its name. The jobs are: {'; '.join(jobs(bench))}")
+        for make, size in ((inputs.season, 4), (inputs.drive, 10)):  # these compile
+            bench.study(make, size)
+        print("| job | size | s | MB | growth of time; memory | split at the larger size |\n" + "| --- " * 6 + "|")
+        for name, (sizes, run) in chosen.items():
             costs = []
             for size in sizes:
                 costs.append(run(size))
@@ -210,8 +215,9 @@ def main() -> None:
                 "; ".join(f"{growth:.1f}" for growth in growths if len(sizes) > 1),
             )
             print(f"| {name} | {' | '.join(cells)} | {split(costs[-1])} |", flush=True)
-            worst = max(worst, *growths)
-    print(f"\nAt ten times the size, the most that a figure grew is {worst:.1f} times.")
+            worst = max(worst, *growths) if len(sizes) > 1 else worst
+    if worst:
+        print(f"\nAt ten times the size, the most that a figure grew is {worst:.1f} times.")
     sys.exit(worst > MOST_GROWTH)
 
 

@@ -10,11 +10,12 @@ from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.model import NOT_PLANT, Leaf, Observation, Plant, PlantCloud, Skeleton, Stretch
 from plant_perception.realism.plausibility import judged
-from plant_perception.segmentation.scene import segment
+from plant_perception.segmentation.scene import Segmentation, segment
 from plant_perception.sharing import in_batches, on_threads
 from plant_perception.skeleton import skeletonize
 from plant_perception.skeleton.architecture import Architecture, describe
-from plant_perception.traits import measure_blades, split_leaves
+from plant_perception.traits.blades import measure_blades
+from plant_perception.traits.leaf import split_leaves
 
 
 def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observation:
@@ -31,7 +32,11 @@ def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observati
         segmentation = segment(stretch, settings, each)
         clouds = [cloud for _, cloud in segmentation.plants]
         outcomes = in_batches(partial(_measure_plants, settings, stretch.voxel_size), clouds, each)
+    return _observation(points, segmentation, outcomes)
 
+
+def _observation(points: np.ndarray, segmentation: Segmentation, outcomes: Sequence[Plant | Exception]) -> Observation:
+    """Label the points of the plants that could be measured, and warn of the others."""
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)
     plants, warnings = [], []
     for (members, cloud), outcome in zip(segmentation.plants, outcomes, strict=True):

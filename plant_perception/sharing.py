@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeVar
 
+from plant_perception.errors import InputError
+
 BATCH = 48  # plants that are worked on together
 
 Each = Callable[..., Iterator[Any]]  # `map`, or that of a pool of threads
@@ -15,6 +17,8 @@ Answer = TypeVar("Answer")
 
 @contextmanager
 def on_threads(threads: int) -> Iterator[Each]:
+    if threads < 1:
+        raise InputError(f"`threads` can't be {threads}; give 1 or more")
     with ThreadPoolExecutor(threads) as pool:
         yield pool.map if threads > 1 else map
 

@@ -21,7 +21,7 @@ def adapt(
     """Fit the leaf generator to a study's own leaves, and the trait estimator to what it generates."""
     from plant_perception.config.files import load_settings
     from plant_perception.learning import adapting
-    from plant_perception.study.leaves import well_seen_leaves
+    from plant_perception.study.well_seen import well_seen_leaves
 
     settings = load_settings(config, device=device and device.lower())
     leaves = well_seen_leaves(study, adapting.MOST_LEAVES)

@@ -9,8 +9,8 @@ import numpy as np
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
 from plant_perception.io.clouds import READERS, read_cloud
+from plant_perception.io.treeio import read_tree
 from plant_perception.model import Skeleton
-from plant_perception.realism.treeio import read_tree
 from plant_perception.study.database import FILE
 
 SIMULATED = re.compile(r"simulated:(\w+)(?::([1-9]\d{0,3})(?::([1-9]\d{0,2}))?)?")

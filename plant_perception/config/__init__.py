@@ -9,8 +9,8 @@ Matcher = Literal["transport", "graph_ot", "cosine"]
 
 class StudySettings(BaseModel):
     site: str = Field("field", min_length=1, description="The site of live visits, and of inputs given directly")
-    units: Literal["m", "cm", "mm"] = Field("m", description="Unit of length of cloud files")
-    up: Literal["z", "y"] = Field("z", description="The axis that points up in cloud files")
+    units: Literal["m", "cm", "mm"] = Field("m", description="Unit of length of cloud files: `m`, `cm` or `mm`")
+    up: Literal["z", "y"] = Field("z", description="The axis that points up in cloud files: `z` or `y`")
     organs: str = Field("", description="Point field that holds the organs; empty segments them")
     second_pass_reach: float = Field(
         0.05, gt=0, le=1, description="How far apart, in m, two passes of one visit may see the same stem base"
@@ -88,18 +88,33 @@ class SegmentationSettings(BaseModel):
 
 class TraitSettings(BaseModel):
     estimator: Literal["learned", "geodesic", "polynomial", "template"] = Field(
-        "learned", description="How blades are measured; only `learned` allows for hidden parts"
+        "learned", description="How blades are measured: `learned`, `geodesic`, `polynomial` or `template`"
     )
     leaf_model: str = Field("", description="Folder from `adapt`; empty takes the shipped model")
 
 
+class SkeletonSettings(BaseModel):
+    skeleton_method: Literal["axes", "pandey"] = Field(
+        "axes", description="How skeletons are extracted: `axes` or `pandey`"
+    )
+
+
 class TrackingSettings(BaseModel):
-    skeleton_method: Literal["axes", "pandey"] = Field("axes", description="How skeletons are extracted")
-    matcher: Matcher = Field("transport", description="How leaves and skeleton nodes are matched between visits")
+    matcher: Matcher = Field(
+        "transport", description="How leaves and skeleton nodes are matched: `transport`, `graph_ot` or `cosine`"
+    )
     max_localisation_error: float = Field(
         0.3, gt=0, description="How far, in m, a visit may lie from the earlier ones and still be aligned with them"
     )
 
 
-class Settings(StudySettings, TrackingSettings, TraitSettings, SegmentationSettings, NodeSettings, MappingSettings):
+class Settings(
+    StudySettings,
+    TrackingSettings,
+    TraitSettings,
+    SkeletonSettings,
+    SegmentationSettings,
+    NodeSettings,
+    MappingSettings,
+):
     model_config = ConfigDict(frozen=True, extra="forbid")

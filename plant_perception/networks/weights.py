@@ -16,7 +16,7 @@ from plant_perception.io.writing import replacing
 
 FORMAT = "1"  # also of a file that names none
 
-Network = TypeVar("Network", bound=nn.Module)
+Module = TypeVar("Module", bound=nn.Module)
 
 
 def save_weights(network: nn.Module, path: Path, halved: bool = True) -> None:
@@ -27,7 +27,7 @@ def save_weights(network: nn.Module, path: Path, halved: bool = True) -> None:
         scratch.write_bytes(save({name: one.cpu().contiguous() for name, one in state.items()}, {"format": FORMAT}))
 
 
-def load_weights(path: Path, mend: str, make: Callable[[dict[str, Tensor]], Network]) -> Network:
+def load_weights(path: Path, mend: str, make: Callable[[dict[str, Tensor]], Module]) -> Module:
     """Fill the network that `make` builds for the file's tensors."""
     try:
         with safe_open(path, "pt") as file:
@@ -37,15 +37,17 @@ def load_weights(path: Path, mend: str, make: Callable[[dict[str, Tensor]], Netw
         network = make(state)
         network.load_state_dict(state)
     except OSError as error:
-        raise InputError(f"{path} can't be read ({error.strerror or error}); {mend}") from error
+        raise InputError(f"{path} can't be read; check its path, or {mend}") from error
     except (SafetensorError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is damaged, or another kind of model; {mend}") from error
+    if not all(values.isfinite().all() for values in network.parameters()):
+        raise InputError(f"{path} is damaged, or its training diverged; {mend}")
     return network
 
 
 def shared_network(
-    path: Path, mend: str, device: torch.device, make: Callable[..., Network], *arguments: Hashable
-) -> Network:
+    path: Path, mend: str, device: torch.device, make: Callable[..., Module], *arguments: Hashable
+) -> Module:
     """Return `make(*arguments)` for inference, read once for each version of its file. To train it, take a copy."""
     return _shared(path, path.stat().st_mtime_ns if path.is_file() else 0, mend, device, make, arguments)
 
@@ -62,6 +64,6 @@ def _digest(*versions: tuple[Path, int]) -> str:
 
 @lru_cache(maxsize=12)
 def _shared(
-    path: Path, version: int, mend: str, device: torch.device, make: Callable[..., Network], arguments: tuple
-) -> Network:
+    path: Path, version: int, mend: str, device: torch.device, make: Callable[..., Module], arguments: tuple
+) -> Module:
     return load_weights(path, mend, lambda _: make(*arguments)).to(device).eval().requires_grad_(False)

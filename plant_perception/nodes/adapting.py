@@ -99,7 +99,7 @@ def _train(settings: Settings, seconds: float, news: Connection) -> None:
     import torch
 
     from plant_perception.learning.adapting import MOST_LEAVES, REPORT, adapt
-    from plant_perception.study.leaves import well_seen_leaves
+    from plant_perception.study.well_seen import well_seen_leaves
 
     torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
     study = Path(settings.study).expanduser().resolve()

@@ -40,7 +40,7 @@ from plant_perception.publishing.stretches import read_stretch, read_whole_cloud
 from plant_perception.publishing.visits import time_at
 from plant_perception.study.observations import stretch_warnings
 from plant_perception.study.results import Result
-from plant_perception.traits import model_name
+from plant_perception.traits.blades import model_name
 
 KEPT_RESULTS = 20  # for late subscribers
 RETRY = 3.0  # s between attempts to write to a full disk

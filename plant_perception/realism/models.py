@@ -6,7 +6,7 @@ from plant_perception.networks.weights import load_weights, save_weights
 from plant_perception.realism.feature_network import FeatureNetwork
 from plant_perception.realism.image_network import ImageNetwork
 
-MEND = "it is no realism model, so name a file that `realism train` wrote, or a new one to train"
+MEND = "name a realism model that `realism train` wrote"
 
 Predictor = FeatureNetwork | ImageNetwork
 

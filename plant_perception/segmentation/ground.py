@@ -11,6 +11,7 @@ POINTS_IN_A_CELL = 12
 MOST_CELLS = 16e6
 STEEPEST = 0.9  # rise over run, as on the side of a ridge
 GENTLE = 0.12  # the slope assumed between the feet of plants that come without ground
+CROWDED = 3  # times the usual points of a cell; one with more holds a plant, which must not count as the soil's noise
 LARGEST_LEAF = 1.0  # m; a smooth surface that is shorter, with nothing on it, may be a leaf
 
 
@@ -73,7 +74,9 @@ def _fit(places: np.ndarray, z: np.ndarray, lowest: np.ndarray, soil: np.ndarray
     surface = _blurred(lowest, soil, 0.8)
     heights = _above(surface, places, z)
     sample = slice(None, None, len(z) // 20_000 + 1)
-    on_soil = soil[tuple(np.clip(places[sample].astype(int), 0, np.array(soil.shape) - 1).T)]
+    counts = _sums(places, np.ones_like(z), *soil.shape)
+    open_soil = soil & (counts <= CROWDED * np.median(counts[soil]))
+    on_soil = open_soil[tuple(np.clip(places[sample].astype(int), 0, np.array(soil.shape) - 1).T)]
     near = on_soil & (np.abs(heights[sample]) < 3 * cell)
     if not near.any():
         return Ground(heights, 0.0)

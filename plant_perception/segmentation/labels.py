@@ -22,6 +22,11 @@ def renumbered(labels: np.ndarray) -> np.ndarray:
     return np.where(labels > 0, np.cumsum(used)[np.maximum(labels, 0)], labels).astype(np.int32)
 
 
+def compacted(labels: np.ndarray) -> np.ndarray:
+    """Like `renumbered`, for labels from 0 up that may be as large as the user likes."""
+    return np.unique(np.append(labels, 0), return_inverse=True)[1][:-1]
+
+
 @njit(cache=True, nogil=True)
 def spread(
     points: np.ndarray,

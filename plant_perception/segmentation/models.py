@@ -1,11 +1,11 @@
 """A segmenter is a folder with the weights of its two networks."""
 
 from pathlib import Path
+from typing import get_args
 
 import torch
 
-from plant_perception.errors import InputError
-from plant_perception.networks.weights import shared_network
+from plant_perception.networks.weights import digest_of, shared_network
 from plant_perception.segmentation.network import Network, Task
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "segmenter"
@@ -14,10 +14,15 @@ MEND = "name a folder that `train segmenter` wrote"
 
 def segmenter_folder(setting: str) -> Path:
     """Return the folder that the setting `segmenter` names."""
-    folder = Path(setting).expanduser() if setting else SHIPPED
-    if not (path := weights_file(folder, "organs")).is_file():
-        raise InputError(f"{folder}: there is no segmenter, since {path.name} is missing; {MEND}")
-    return folder
+    return Path(setting).expanduser() if setting else SHIPPED
+
+
+def segmenter_digest(setting: str) -> str:
+    """Return a digest of the segmenter's weights. Raises InputError if they are the user's, and unusable."""
+    folder, tasks = segmenter_folder(setting), sorted(get_args(Task))
+    for task in tasks if setting else ():
+        trained_network(folder, task, torch.device("cpu"))  # CUDA would not survive the workers' fork
+    return digest_of(*(weights_file(folder, task) for task in tasks))
 
 
 def weights_file(folder: Path, task: Task) -> Path:

@@ -26,8 +26,8 @@ RADIUS = 27.0  # voxels; plants of this radius are parted best
 TOLERATED_RADII = (20.0, 45.0)
 FRINGE = 0.5  # clearances of the ground, above which few of its own points lie
 LOWEST_PLANT = 3.0  # voxels, and clearances of the ground
-TILE_VOXELS = 200_000  # that the network takes at once, at about 2 kB each
-HALO = 75.0  # voxels; the widest plants reach this far from their stem base
+TILE_VOXELS = 300_000  # that the network takes at once, at about 2 kB each
+HALO = 125.0  # voxels; the leaves of the widest plants reach this far from their stem base
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class _Parting:
 
 
 def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each = map) -> Stand:
-    """A large scene is parted tile by tile, all at one scale, so that weeds on bare soil don't pass for a crop."""
+    """A large scene is parted tile by tile. All have one scale, since at their own, weeds would look like a crop."""
     plants, standing = np.zeros(len(points), np.int32), ground.standing
     if standing.sum() < FEWEST_VOXELS:
         return Stand(plants, np.zeros((0, 3)), np.zeros(0, bool), 0.0)
-    view, tiles, parting = _survey(points, ground, network)
+    view, tiles, parting = _choose_view(points, ground, network)
     if tiles[1:]:
         others = each(lambda tile: _part(*_look(view, tile, network)), tiles[1:])
         parting = _joined(view, tiles, chain([parting], others))
@@ -77,15 +77,15 @@ def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each
     return Stand((np.cumsum(kept) * kept).astype(np.int32)[plants], bases[kept], parting.has_foot[kept], view.size)
 
 
-def _survey(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, list[Tile], _Parting]:
+def _choose_view(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, list[Tile], _Parting]:
     """View the scene at a scale set by its height, and again if its plants prove slender or sprawling.
 
-    That is judged by the tallest tile, which comes first, and whose parting is returned.
+    That is judged by the tile that stands highest on average, which comes first, and whose parting is returned.
     """
     detail = float(CANOPY_VOXELS)
     for _ in range(3):
         view = scene_view(points, ground, detail)
-        tiles = sorted(cut_tiles(view.points, TILE_VOXELS, HALO), key=partial(_lowness, view))
+        tiles = sorted(cut_tiles(view.points, TILE_VOXELS, HALO), key=partial(_shortness, view))
         pyramid, ballot = _look(view, tiles[0], network)
         if TOLERATED_RADII[0] < ballot.radius < TOLERATED_RADII[1] or detail > CANOPY_VOXELS:
             break
@@ -93,7 +93,7 @@ def _survey(points: np.ndarray, ground: Ground, network: Network) -> tuple[View,
     return view, tiles, _part(pyramid, ballot)
 
 
-def _lowness(view: View, tile: Tile) -> float:
+def _shortness(view: View, tile: Tile) -> float:
     return -float(view.context[tile.members, 0].mean())
 
 

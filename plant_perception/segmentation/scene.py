@@ -11,7 +11,7 @@ from plant_perception.geometry.bounds import inside
 from plant_perception.model import NOT_PLANT, STEM, Cloud, PlantCloud, Stretch
 from plant_perception.networks.device import choose_device
 from plant_perception.segmentation.ground import Ground, find_ground
-from plant_perception.segmentation.labels import absorb, renumbered
+from plant_perception.segmentation.labels import absorb, compacted, renumbered
 from plant_perception.segmentation.models import segmenter_folder, trained_network
 from plant_perception.segmentation.network import Network, Task
 from plant_perception.segmentation.organs import find_organs
@@ -22,7 +22,7 @@ from plant_perception.sharing import Each, in_batches
 
 CLUMP = 0.01  # the share of a plant's points up to which a remote clump is no part of it
 FEWEST_POINTS = 10  # of a plant
-BORDER = 0.02  # m; a stem base this near to a core's edge is claimed from both sides, rather than by neither
+BORDER = 0.02  # m; a stem base this near to a core's edge is claimed from both sides, and the study keeps one
 VOTE_ERROR = 2.5  # voxels within which the end of the stem refines the stem base that the plant voted for
 
 
@@ -52,10 +52,10 @@ def segment(stretch: Stretch, settings: Settings, each: Each = map) -> Segmentat
     ground, stand = _find_stand(points, cloud.organs, settings, each)
     scene = _Scene(rows, origin, points, cloud.organs, ground, stand)
 
-    ours, chosen = settings.single_plant | inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel)), []
+    in_core, chosen = inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel)), []
     for index, members in enumerate(stand.members()):
-        owned[rows[members]] = ours[index]
-        if ours[index] and len(members) >= FEWEST_POINTS:
+        owned[rows[members]] = is_ours = settings.single_plant or in_core[index]
+        if is_ours and len(members) >= FEWEST_POINTS:
             chosen.append((index, members))
     return Segmentation(in_batches(partial(_with_organs, scene, settings), chosen, each), owned)
 
@@ -98,17 +98,18 @@ def _with_organs(
     """Find the organs of some plants, each given by its index in the stand and its members in the scene."""
     parts = [members for _, members in batch]
     if scene.given is not None:
-        found = [np.unique(np.append(scene.given[part], STEM), return_inverse=True)[1][:-1] for part in parts]
+        found = [compacted(scene.given[part]) for part in parts]
     else:
         if not settings.single_plant or len(parts[0]) < len(scene.points):  # near for a scene may be far for its plant
             parts = [part[~find_strays(scene.points[part], CLUMP)] for part in parts]
         clouds = [scene.points[part] for part in parts]
         found = find_organs(clouds, _network("organs", settings), is_crop=not settings.single_plant)
-    return [
-        _around_its_base(scene, index, part[is_plant], renumbered(organs[is_plant]))
-        for (index, _), part, organs in zip(batch, parts, found, strict=True)
-        if (is_plant := organs != NOT_PLANT).sum() >= FEWEST_POINTS
-    ]
+    plants = []
+    for (index, _), part, organs in zip(batch, parts, found, strict=True):
+        is_plant = organs != NOT_PLANT
+        if is_plant.sum() >= FEWEST_POINTS:
+            plants.append(_around_its_base(scene, index, part[is_plant], renumbered(organs[is_plant])))
+    return plants
 
 
 def _around_its_base(

@@ -12,7 +12,7 @@ from plant_perception.model import NEW, Identity, Link
 from plant_perception.study.register import Register
 from plant_perception.study.sightings import read_identities, read_sighting, store_identities
 from plant_perception.study.visits import Visit, revise_visit, select_visits, stored_settings
-from plant_perception.tracking import HISTORY_DEPTH, track_organs
+from plant_perception.tracking.visit import HISTORY_DEPTH, track_organs
 
 FOREVER = 2**62  # in place of a moment, for a span without a start or an end
 ORGANS = {"leaf": "leaves", "branch": "branches"}

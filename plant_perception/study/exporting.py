@@ -10,7 +10,7 @@ from plant_perception.io.csv_cells import row_writer, text_cell
 from plant_perception.io.writing import replacing
 from plant_perception.study.clouds import remove_other_clouds, write_cloud
 from plant_perception.study.database import FILE, explained
-from plant_perception.study.garbage import without_collector
+from plant_perception.study.gc_pause import without_collector
 from plant_perception.study.layout import FACTORS, LAYOUT_FILE, PLOT, Layout, study_layout
 from plant_perception.study.records import read_sites
 from plant_perception.study.tables import TABLES, Table

@@ -12,7 +12,7 @@ from plant_perception.study import codec
 from plant_perception.study.points import store_points
 from plant_perception.study.visits import Visit
 
-BORDER_REACH = 0.025  # m; how far apart two neighbouring stretches may see a stem base on the border between them
+BORDER_REACH = 0.025  # m; how far apart two stretches may see a stem base on their border, which both then claim
 
 
 def store_observation(

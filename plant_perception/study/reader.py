@@ -14,7 +14,7 @@ from plant_perception.study import database
 from plant_perception.study.brapi import write_brapi
 from plant_perception.study.clouds import cloud_path
 from plant_perception.study.exporting import detail_columns, refuse_to_overwrite, write_results
-from plant_perception.study.garbage import without_collector
+from plant_perception.study.gc_pause import without_collector
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants

@@ -1,4 +1,4 @@
-"""The simulator's species and two woody forms, so that a plant isn't implausible merely for being no crop."""
+"""Two woody forms, beside the simulator's crops."""
 
 import numpy as np
 

@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from plant_perception.geometry.polylines import unit
 from plant_perception.geometry.sheets import midrib_of
 from plant_perception.synthesis.leaves.generated import generate_sheets
-from plant_perception.synthesis.leaves.skeletons import kind_of
 from plant_perception.synthesis.shoot import ACROSS, ALONG, Shoot
 from plant_perception.synthesis.surfels import regridded
+from plant_perception.traits.models import SHIPPED
 
 
 def with_generated_leaves(shoot: Shoot, seed: int) -> Shoot:
@@ -17,12 +18,12 @@ def with_generated_leaves(shoot: Shoot, seed: int) -> Shoot:
     parts, truth = list(shoot.parts), shoot.leaves()
     for index, part in enumerate(parts):
         if part.is_blade:
-            size = np.array([[truth[part.organ].length_m, truth[part.organ].width_m]])
+            leaf = truth[part.organ]
             rng = np.random.default_rng([seed, part.organ])  # so that a leaf keeps its shape as it grows
-            (sheet,) = generate_sheets(kind_of(size[0, 1] / size[0, 0]), size, rng)
+            (sheet,) = generate_sheets(SHIPPED, [leaf.width_m / leaf.length_m], rng, torch.device("cpu"))
             chord = unit(part.curve.points[-1] - part.curve.points[0])
             upward = unit(np.cross(chord, part.curve.sides[0]))
             frame = np.array([chord, np.cross(upward, chord), upward])
-            grid = part.curve.points[0] + regridded(sheet, ALONG, ACROSS) @ frame
+            grid = part.curve.points[0] + regridded(sheet * leaf.length_m, ALONG, ACROSS) @ frame
             parts[index] = replace(part, grid=grid, curve=replace(part.curve, points=midrib_of(grid)))
     return Shoot(parts)

@@ -10,7 +10,7 @@ from plant_perception.config import Settings
 from plant_perception.model import NEW, STEM, Link, Plant, Sighting
 from plant_perception.tracking.graphs import Graph, match_graphs
 from plant_perception.tracking.leaves import match, shipped_weights
-from plant_perception.tracking.organs import Organs, Tracks, View, branches_of, leaves_of, tracks_of
+from plant_perception.tracking.organs import Organs, Seen, Tracks, branches_of, leaves_of, tracks_of
 from plant_perception.tracking.poses import rough_scores, turn_of
 from plant_perception.tracking.transport import decide, soft_plans, tempered
 
@@ -76,7 +76,7 @@ def _tracks(
     sightings: Sequence[Sighting], time: datetime, kind: Literal["leaves", "branches"], settings: Settings
 ) -> Tracks:
     views = [
-        View(
+        Seen(
             leaves_of(sighting.plant) if kind == "leaves" else branches_of(sighting.plant),
             np.array([link.id for link in getattr(sighting.identity, kind)], int),
             sighting.identity.pose[:3, :3],

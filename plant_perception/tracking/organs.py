@@ -77,7 +77,7 @@ class Organs:
 
 
 @dataclass(frozen=True)
-class View:
+class Seen:
     """The leaves or the branches of one sighting."""
 
     organs: Organs
@@ -131,7 +131,7 @@ def nearest_first(sightings: Sequence[Sighting], time: datetime) -> Sequence[Sig
     return sorted(sightings, key=lambda sighting: abs(sighting.time - time))
 
 
-def tracks_of(views: Sequence[View], labelled: bool) -> Tracks:
+def tracks_of(views: Sequence[Seen], labelled: bool) -> Tracks:
     """Gather the organs of a plant's views, which come nearest first."""
     parts: list[Organs] = []
     for index, view in enumerate(views):

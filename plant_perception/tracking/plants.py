@@ -1,4 +1,4 @@
-"""Aligns a visit with the earlier ones, and says which plant is which.
+"""Says which plant is which, on a visit that lies near the earlier ones.
 
 The localisation error is a shift that drifts slowly from plant to plant. Its distribution is kept on a grid, and
 passed along a spanning tree of the visit's plants, so each plant is judged with the evidence of all others.
@@ -22,12 +22,10 @@ CANDIDATES = 24
 DRIFT = 0.012  # m per √m of distance
 PEAK_ODDS = 80.0  # that a plant just where one is known is that plant
 SCATTER = 0.14  # of a measured stem base, as a share of the distance between plants
-QUORUM = 4  # fewer plants than this can't show that a visit is misplaced
-OTHER_FRAME = 50.0  # m; a visit this far from all known plants is not in the site's frame
 
 
 @dataclass(frozen=True)
-class Stand:
+class Planting:
     """Plants as the alignment sees them."""
 
     bases: np.ndarray  # (N, 3)
@@ -35,7 +33,7 @@ class Stand:
     outlines: np.ndarray  # (N, 8) of unit length: harmonics of where the leaves point
 
     @classmethod
-    def of(cls, plants: Sequence[Plant], bases: Sequence[np.ndarray]) -> "Stand":
+    def of(cls, plants: Sequence[Plant], bases: Sequence[np.ndarray]) -> "Planting":
         heights = np.array([max(plant.height_m, 1e-3) for plant in plants])
         return cls(np.array(bases), heights, unit(np.array([_outline(plant) for plant in plants])))
 
@@ -53,24 +51,23 @@ class PlantMatches:
         return int((self.known != UNMATCHED).sum())
 
 
-def match_plants(known: Stand, seen: Stand, max_error: float) -> PlantMatches | None:
-    """Match the plants of a visit, or return None if it can't be aligned."""
-    origin = known.bases.mean(axis=0)
-    old, new = (known.bases - origin) * [1, 1, 0], (seen.bases - origin) * [1, 1, 0]
-    gaps = nearest(old, new, 1)[0]
-    if gaps.min() > OTHER_FRAME:
-        return None
-    matches = _match_near(known, seen, old, new, max_error)
-    overlap = min((gaps < max_error).sum(), (nearest(new, old, 1)[0] < max_error).sum())
-    if overlap >= QUORUM and matches.count < 0.4 * overlap:
-        return None
-    if len(new) >= QUORUM and np.linalg.norm(new.mean(axis=0)) > max_error:
-        rival = _match_near(known, seen, old, new - new.mean(axis=0), max_error)  # the same plants, far off?
-        if rival.count >= QUORUM and rival.evidence > matches.evidence:
-            doubt = 2 / np.sqrt(rival.count)
-            if rival.likeness > max(matches.likeness, 0) + max(doubt, 0.3):
-                return None
-    return matches
+def likeness_of(
+    known: Planting, seen: Planting, near: np.ndarray, plants: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """Return how alike N seen plants and the (N, C) known ones near each look, in log odds."""
+    growth = np.abs(np.log(seen.heights[plants, None] / known.heights[near]))
+    return 1.5 * np.einsum("nk,nck->nc", seen.outlines[plants], known.outlines[near]) - np.clip(growth - 0.5, 0, 1)
+
+
+def peak_odds(likeness: np.ndarray) -> np.ndarray:
+    return PEAK_ODDS * np.exp(likeness - 0.75)
+
+
+def scatter_of(old: np.ndarray, new: np.ndarray, max_error: float) -> float:
+    """Return how far a measured stem base may stray."""
+    crowd = max(old, new, key=len)
+    spacing = np.median(nearest(crowd, crowd, 2)[0][:, 1]) if len(crowd) > 1 else np.inf
+    return max(min(SCATTER * spacing, 0.06), max_error / (CELLS // 2))
 
 
 def _outline(plant: Plant) -> np.ndarray:
@@ -79,21 +76,17 @@ def _outline(plant: Plant) -> np.ndarray:
     return np.hypot(middles[:, 0], middles[:, 1]) @ np.hstack([np.cos(bearings), np.sin(bearings)])
 
 
-def _match_near(known: Stand, seen: Stand, old: np.ndarray, new: np.ndarray, max_error: float) -> PlantMatches:
+def match_near(known: Planting, seen: Planting, old: np.ndarray, new: np.ndarray, max_error: float) -> PlantMatches:
     """`old` and `new` are the bases on the ground plane, around a local origin."""
     near = nearest(old, new, min(CANDIDATES, len(old)))[1]
-    crowd = max(old, new, key=len)
-    spacing = np.median(nearest(crowd, crowd, 2)[0][:, 1]) if len(crowd) > 1 else np.inf
-    scatter = max(min(SCATTER * spacing, 0.06), max_error / (CELLS // 2))
+    scatter, likeness = scatter_of(old, new, max_error), likeness_of(known, seen, near)
     grid = np.linspace(-max_error, max_error, CELLS, dtype=np.float32)
     offsets = (old[near] - new[:, None]).astype(np.float32)
-    growth = np.abs(np.log(seen.heights[:, None] / known.heights[near]))
-    likeness = 1.5 * np.einsum("nk,nck->nc", seen.outlines, known.outlines[near]) - np.clip(growth - 0.5, 0, 1)
 
     def odds(plant: int) -> np.ndarray:
         """Return the (candidates, CELLS, CELLS) odds of each known plant under each shift."""
         x, y = (((offsets[plant, :, axis, None] - grid) / np.float32(scatter)) ** 2 for axis in (0, 1))
-        peaks = (PEAK_ODDS * np.exp(likeness[plant] - 0.75)).astype(np.float32)
+        peaks = peak_odds(likeness[plant]).astype(np.float32)
         return peaks[:, None, None] / (1 + x[:, :, None] + y[:, None]) ** 2
 
     fits = np.array([1 + odds(plant).sum(axis=0) for plant in range(len(new))])

@@ -13,7 +13,7 @@ HIDDEN = 256
 SUMMARY = SLICE_FEATURES + LEAF_FEATURES
 
 
-class Correction(NamedTuple):
+class Factors(NamedTuple):
     log_factors: Tensor  # (B, 3) on the ribbon's length, width and area
     log_bounds: Tensor  # (B, 3) two standard deviations, relative
     completeness: Tensor  # (B,)
@@ -41,7 +41,7 @@ class Along(nn.Module):
         return slices + self.mix(values * nn.functional.silu(gates))
 
 
-class Corrector(nn.Module):
+class RibbonCorrector(nn.Module):
     usual: Tensor
     whitening: Tensor
 
@@ -61,7 +61,7 @@ class Corrector(nn.Module):
         self.register_buffer("usual", torch.zeros(SUMMARY))
         self.register_buffer("whitening", torch.zeros(SUMMARY, SUMMARY))
 
-    def forward(self, slices: Tensor, overall: Tensor) -> Correction:
+    def forward(self, slices: Tensor, overall: Tensor) -> Factors:
         early, late = self.embed_overall(overall).split([WIDTHS[0], HIDDEN], dim=1)
         slices = self.embed_slices(slices) + early[:, None] + self.places.to(early.dtype)
         for level, halving in zip(self.levels, self.halvings, strict=True):
@@ -69,7 +69,7 @@ class Corrector(nn.Module):
         hidden = self.head(self.gather(slices.flatten(1)) + late)
         with torch.autocast(hidden.device.type, enabled=False):
             out = self.out(hidden.float())
-        return Correction(0.1 * out[:, :3], out[:, 3:6] - 2.5, 0.9 + 0.2 * out[:, 6])
+        return Factors(0.1 * out[:, :3], out[:, 3:6] - 2.5, 0.9 + 0.2 * out[:, 6])
 
     def widen(self, factors: Tensor) -> None:
         """Scale the bounds of length, width and area."""

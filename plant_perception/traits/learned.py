@@ -9,7 +9,7 @@ import torch
 
 from plant_perception.geometry.sheets import midrib_of
 from plant_perception.networks.device import choose_device
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
 from plant_perception.traits.descriptors import Descriptor, describe
 from plant_perception.traits.leaf import Estimate, LeafCloud, attempt
 from plant_perception.traits.models import leaf_network
@@ -20,7 +20,7 @@ BATCH = 256
 
 def estimate_all(leaves: Sequence[LeafCloud], folder: Path, device_name: str) -> list[Estimate | None]:
     device = choose_device(device_name)
-    corrector = leaf_network(Corrector, folder, "corrector", device)
+    corrector = leaf_network(RibbonCorrector, folder, "corrector", device)
     fits = [attempt(_fit, leaf) for leaf in leaves]
     good = [fit for fit in fits if fit]
     corrected = chain.from_iterable(
@@ -36,7 +36,7 @@ def _fit(leaf: LeafCloud) -> tuple[np.ndarray, Descriptor]:
 
 @torch.inference_mode()
 def _correct(
-    fits: Sequence[tuple[np.ndarray, Descriptor]], corrector: Corrector, device: torch.device
+    fits: Sequence[tuple[np.ndarray, Descriptor]], corrector: RibbonCorrector, device: torch.device
 ) -> list[Estimate]:
     midribs, described = zip(*fits, strict=True)
     slices = torch.from_numpy(np.stack([one.slices for one in described])).to(device)

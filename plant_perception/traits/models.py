@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from plant_perception.errors import InputError
-from plant_perception.networks.weights import Network, save_weights, shared_network
+from plant_perception.networks.weights import Module, save_weights, shared_network
 
 SHIPPED = Path(__file__).resolve().parents[1] / "weights" / "leaves"
 MEND = "copy the leaf model's whole folder, or run `plant-perception adapt` again"
@@ -20,7 +20,7 @@ def model_folder(setting: str) -> Path:
     return folder
 
 
-def leaf_network(make: Callable[[], Network], folder: Path, name: str, device: torch.device) -> Network:
+def leaf_network(make: Callable[[], Module], folder: Path, name: str, device: torch.device) -> Module:
     return shared_network(folder / f"{name}.safetensors", MEND, device, make)
 
 

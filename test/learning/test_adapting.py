@@ -13,8 +13,9 @@ from plant_perception.errors import InputError
 from plant_perception.geometry.sheets import scatter
 from plant_perception.learning.adapting import adapt
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
-from plant_perception.traits import LeafCloud, measure_blades, model_name
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.blades import measure_blades, model_name
+from plant_perception.traits.corrector import RibbonCorrector
+from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.models import SHIPPED, leaf_network, save_leaf_network
 
 
@@ -37,7 +38,7 @@ def weights(folder, name="corrector"):
 
 def test_a_biased_model_is_mended_and_measures(leaves, tmp_path):
     biased = shutil.copytree(SHIPPED, tmp_path / "biased")
-    corrector = deepcopy(leaf_network(Corrector, SHIPPED, "corrector", torch.device("cpu")))
+    corrector = deepcopy(leaf_network(RibbonCorrector, SHIPPED, "corrector", torch.device("cpu")))
     corrector.out.bias[:3] += 3
     save_leaf_network(corrector, biased, "corrector")
     heard = []

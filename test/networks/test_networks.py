@@ -37,6 +37,7 @@ def test_a_file_that_is_written_again_is_read_again(tmp_path):
         (lambda path: None, "can't be read.*train again"),
         (lambda path: path.write_text("weights"), "damaged.*train again"),
         (lambda path: save_weights(torch.nn.Linear(3, 3), path), "another kind of model.*train again"),
+        (lambda path: save_file({"weight": torch.eye(2), "bias": torch.zeros(2) / 0}, path), "diverged.*train again"),
         (lambda path: save_file({}, path, {"format": "2"}), "later release"),
     ],
 )

@@ -6,6 +6,7 @@ from pytest import approx
 from scipy.spatial.transform import Rotation
 
 from plant_perception.errors import InputError
+from plant_perception.io.treeio import read_tree
 from plant_perception.model import Skeleton
 from plant_perception.realism.chains import base_radii, da_vinci_radii
 from plant_perception.realism.features import (
@@ -16,7 +17,6 @@ from plant_perception.realism.features import (
     shape_features,
     summarise,
 )
-from plant_perception.realism.treeio import read_tree
 from plant_perception.synthesis.species import SPECIES
 from plant_perception.synthesis.votes import random_tree
 

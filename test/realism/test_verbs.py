@@ -69,7 +69,7 @@ def test_old_simulated_plants_are_taller_than_young_ones(tmp_path):
         ("compare trees trees/00.tree", "20 and 1 plants"),
         ("survey trees/00.tree --out survey", "two plants or more"),
         ("scale trees votes.csv --out x.csv", "trees is not a survey"),
-        ("predict trees/00.tree trees --out x.csv", "no realism model"),
+        ("predict trees/00.tree trees --out x.csv", "another kind of model; name a realism model"),
     ],
 )
 def test_bad_input_is_named(angles, capsys, arguments, message):

@@ -25,6 +25,15 @@ def test_ridged_soil_is_parted_from_the_crop_at_any_scale(scale):
     assert standing[scan.plants == 0].mean() < 0.03  # the tops of clods are left to the network
 
 
+def test_sparse_soil_does_not_swallow_densely_scanned_seedlings():
+    rng, seedling = np.random.default_rng(0), plant("tobacco", 1, 22).points[::4]
+    crop = np.vstack([seedling + np.array([0.3 * x, 0.6 * y, 0]) for x, y in np.ndindex(10, 3)])
+    soil = np.column_stack([rng.uniform(-0.5, 3.3, 45_000), rng.uniform(-0.7, 2, 45_000), rng.normal(0, 0.002, 45_000)])
+    ground = find_ground(np.vstack([crop, soil]))
+    assert ground.clearance < 0.015
+    assert ground.standing[len(crop) :].mean() < 0.01
+
+
 def test_strays_far_away_and_underground_change_nothing():
     scene = Row("tobacco", 3, seed=3, detail=0.003, width=0.8, weeds=0).scene(28)
     points = noisy(np.random.default_rng(0), scene, 0.001).points

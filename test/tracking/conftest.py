@@ -10,7 +10,7 @@ from plant_perception.learning.tracker.series import Scan, observe
 from plant_perception.model import NEW, Identity, Link, Sighting
 from plant_perception.synthesis.species import SPECIES
 from plant_perception.synthesis.surfels import from_shoot, spacing_for
-from plant_perception.tracking import HISTORY_DEPTH, track
+from plant_perception.tracking.visit import HISTORY_DEPTH, track
 
 
 class Site:

@@ -75,6 +75,23 @@ def test_a_visit_that_lies_too_far_off_is_not_guessed_at(site, row, shift):
     assert {identity.plant.id for identity in tracking.identities} == {NEW}
 
 
+@pytest.mark.parametrize("part", [range(12), range(6, 20), range(2, 18)])
+@pytest.mark.parametrize("shift", [0.4, -0.6, 1.0])
+def test_a_part_of_an_even_row_that_lands_on_other_plants_is_not_guessed_at(site, row, part, shift):
+    place = site()
+    place.visit(0, row(range(22), 8, jitter=0))
+    assert not place.track(2, row(part, 10, (shift, 0, 0), jitter=0))[1].aligned
+
+
+@pytest.mark.parametrize("count", [4, 6, 9])
+@pytest.mark.parametrize("first", [14, 17])
+def test_a_few_strange_plants_beside_an_even_row_are_new_ground(site, row, first, count):
+    place, plants = site(), row(range(400), 8, jitter=0)
+    kinds = np.random.default_rng(count).integers(14, size=400)
+    place.visit(0, [replace(plants[kind], base=plant.base) for kind, plant in zip(kinds, plants, strict=True)])
+    assert place.track(2, row(range(first, min(first + count, 23)), 10, (0, 0.75, 0), jitter=0))[1].aligned
+
+
 def test_of_two_plants_in_one_place_only_one_gets_the_id(site, row):
     place = site()
     place.visit(0, row(range(5), 8))

@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.traits import LeafCloud, measure_blades, model_name, split_leaves
+from plant_perception.traits.blades import measure_blades, model_name
+from plant_perception.traits.leaf import LeafCloud, split_leaves
 from plant_perception.traits.models import SHIPPED
 
 ESTIMATORS = ["learned", "geodesic", "polynomial", "template"]

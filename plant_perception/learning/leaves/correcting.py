@@ -9,7 +9,7 @@ from torch import Tensor
 
 from plant_perception.learning.leaves.schedule import Budget, optimise
 from plant_perception.synthesis.leaves.scanning import LeafScan
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
 from plant_perception.traits.descriptors import describe, reflections
 from plant_perception.traits.ribbon import fit_ribbon
 
@@ -43,7 +43,7 @@ def joined(parts: Sequence[Examples]) -> Examples:
 
 
 def train_corrector(
-    corrector: Corrector, examples: Examples, budget: Budget, rate: float, batch: int, bfloat16: bool = False
+    corrector: RibbonCorrector, examples: Examples, budget: Budget, rate: float, batch: int, bfloat16: bool = False
 ) -> int:
     """Train in place, on the device of the examples, until the time or the epochs run out. Return the steps."""
     device, apart = examples.slices.device, min(len(examples.slices) // 10, MOST_APART)
@@ -77,7 +77,7 @@ def train_corrector(
 
 
 @torch.no_grad()
-def errors_of(corrector: Corrector, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+def errors_of(corrector: RibbonCorrector, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
     """Return the (N, 3) relative errors of length, width and area, and the same as shares of their bounds."""
     errors, overshoots = [], []
     for slices, overall, log_factors, _ in zip(*(column.split(1024) for column in examples), strict=True):

@@ -14,18 +14,17 @@ from plant_perception.learning.leaves.correcting import Examples, errors_of, exa
 from plant_perception.learning.leaves.generating import train_generator
 from plant_perception.learning.leaves.schedule import Budget
 from plant_perception.learning.leaves.tuning import error_of, save_tuning, tune
-from plant_perception.synthesis.leaves.generated import generate
+from plant_perception.synthesis.leaves.generated import generate_sheets
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.scanning import LeafScan, clean_scan, scan
 from plant_perception.synthesis.leaves.skeletons import (
     KINDS,
     RealLeaf,
-    build,
     kind_of,
 )
 from plant_perception.traits.classical import read_tuning
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
 from plant_perception.traits.models import leaf_network, save_leaf_network
 
 MOST_EXAMPLES = 400_000  # about 1 GB
@@ -71,7 +70,7 @@ class Refit:
 
     def tune_corrector(self, budget: Budget) -> None:
         examples = joined([Examples(**load_file(path)) for path in sorted(self.folder.glob("examples_*"))])
-        corrector = deepcopy(leaf_network(Corrector, self.folder, "corrector", self.device))
+        corrector = deepcopy(leaf_network(RibbonCorrector, self.folder, "corrector", self.device))
         try:
             train_corrector(corrector, examples.to(self.device), budget, 1e-4, 256)
         finally:
@@ -96,7 +95,7 @@ class Refit:
         if self.estimator != "learned":
             return [error_of(self.estimator, read_tuning(model, self.estimator).parameters, scans) for model in models]
         examples = examples_of(scans).to(self.device)
-        correctors = (leaf_network(Corrector, model, "corrector", self.device) for model in models)
+        correctors = (leaf_network(RibbonCorrector, model, "corrector", self.device) for model in models)
         return [float(errors_of(corrector, examples)[0].mean()) for corrector in correctors]
 
     def _scans(self, count: int, seed: int) -> list[LeafScan]:
@@ -106,4 +105,4 @@ class Refit:
 
     def _sheets(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
         breadths = [self.real[index].skeleton.breadth for index in rng.integers(len(self.real), size=count)]
-        return [leaf.sheet for leaf in generate(self.folder, [build(one, rng) for one in breadths], rng, self.device)]
+        return generate_sheets(self.folder, breadths, rng, self.device)

@@ -19,13 +19,13 @@ from plant_perception.learning.leaves.generating import clouds_of, train_encoder
 from plant_perception.learning.leaves.schedule import Budget
 from plant_perception.learning.leaves.tuning import save_tuning, tune
 from plant_perception.networks.device import choose_device
-from plant_perception.synthesis.leaves.generated import generate
+from plant_perception.synthesis.leaves.generated import generate_sheets
 from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.scanning import LeafScan, clean_scan, scan
-from plant_perception.synthesis.leaves.skeletons import FEWEST_TO_LEARN_FROM, RealLeaf, build, extract_all, kind_of
+from plant_perception.synthesis.leaves.skeletons import FEWEST_TO_LEARN_FROM, RealLeaf, extract_all, kind_of
 from plant_perception.traits.classical import METHODS, defaults_of
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
 from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.models import leaf_network, save_leaf_network
 
@@ -48,8 +48,11 @@ def generator(leaves: Path, out: Path, kind: str, seconds: float = 120, distribu
     """Train the narrow or the broad generator. The distribution losses need the encoder in OUT."""
     torch.manual_seed(0)
     device, real = choose_device(), [leaf for leaf in _read(leaves) if kind_of(leaf.skeleton.breadth) == kind]
-    network, judge = Generator().to(device), leaf_network(LeafEncoder, out, "encoder", device) if distribution else None
-    print(kind, train_generator(network, judge, real, Budget(seconds), np.random.default_rng(0)), "steps")
+    network, encoder = (
+        Generator().to(device),
+        leaf_network(LeafEncoder, out, "encoder", device) if distribution else None,
+    )
+    print(kind, train_generator(network, encoder, real, Budget(seconds), np.random.default_rng(0)), "steps")
     save_leaf_network(network, out, kind if distribution else f"{kind}_plain")
 
 
@@ -64,7 +67,7 @@ def corrector(
     shares = [[sheets[i] for i in rng.integers(generated, size=CHUNK // 5)] for _ in range(scans // CHUNK)]
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
         parts = [Examples(*map(torch.from_numpy, part)).to(device) for part in pool.map(_scan, range(scans), shares)]
-    network, batch = Corrector(), 2048 if device.type == "cuda" else 256
+    network, batch = RibbonCorrector(), 2048 if device.type == "cuda" else 256
     print(
         "corrector", train_corrector(network, joined(parts[2:]), Budget(seconds), 3e-3, batch, bfloat16=True), "steps"
     )
@@ -82,7 +85,7 @@ def settle(leaves: Path, out: Path, scans: int = 40_000, seconds: float = 30) ->
     """
     torch.manual_seed(0)
     cpu = torch.device("cpu")
-    network = deepcopy(leaf_network(Corrector, out, "corrector", cpu))
+    network = deepcopy(leaf_network(RibbonCorrector, out, "corrector", cpu))
     whole = [
         LeafScan(leaf, np.ones(3), 1.0)
         for leaf in _clouds(leaves)
@@ -111,7 +114,7 @@ def classical(leaves: Path, out: Path, scans: int = 60, trials: int = 24) -> Non
 
 def _generated(leaves: Path, model: Path, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     breadths = rng.choice([leaf.skeleton.breadth for leaf in _read(leaves)], count)
-    return [leaf.sheet for leaf in generate(model, [build(one, rng) for one in breadths], rng, choose_device())]
+    return generate_sheets(model, breadths.tolist(), rng, choose_device())
 
 
 def _scan(seed: int, sheets: list[np.ndarray]) -> list[np.ndarray]:

@@ -9,7 +9,9 @@ from plant_perception.geometry.groups import group_argmin, group_means
 from plant_perception.learning.segmenter.nursery import Nursery
 from plant_perception.model import NOT_PLANT, STEM
 from plant_perception.segmentation.ground import find_ground
+from plant_perception.segmentation.labels import compacted
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, plant_view, scene_view
+from plant_perception.synthesis.leaves.procedural import log_uniform
 from plant_perception.synthesis.scans import fused, holed, noisy, thickened, viewed
 from plant_perception.synthesis.scenery import Soil, pot, weed
 from plant_perception.synthesis.surfels import Surfels, joined
@@ -35,7 +37,7 @@ def plant_example(rng: np.random.Generator, nursery: Nursery) -> Example:
     if has_pot and rng.random() < 0.5:
         plant = plant[plant.organs != NOT_PLANT]
     elif not has_pot and rng.random() < 0.14:
-        radius = _between(rng, 0.06, 0.35)
+        radius = log_uniform(rng, 0.06, 0.35)
         under = pot(rng, radius, max(radius / 22, 0.007)) if rng.random() < 0.7 else _soil_patch(rng, radius)
         plant = joined([plant, under.placed(np.append(rng.normal(0, 0.1 * radius, 2), 0))])
 
@@ -44,20 +46,20 @@ def plant_example(rng: np.random.Generator, nursery: Nursery) -> Example:
     else:
         scan = plant if isinstance(kind, int) else noisy(rng, plant, 0.4 * np.median(plant.radii))
         if manner < 0.5:
-            scan = thickened(rng, scan, _between(rng, 0.005, 0.025))
+            scan = thickened(rng, scan, log_uniform(rng, 0.005, 0.025))
         if manner < 0.75:
-            scan = noisy(rng, holed(rng, scan, int(rng.integers(6)), 0.07), _between(rng, 0.0005, 0.007))
+            scan = noisy(rng, holed(rng, scan, int(rng.integers(6)), 0.07), log_uniform(rng, 0.0005, 0.007))
         if rng.random() < 0.25:
-            scan = scan[rng.random(len(scan)) < _between(rng, 0.07, 0.7)]
+            scan = scan[rng.random(len(scan)) < log_uniform(rng, 0.07, 0.7)]
     tilt = rng.normal(0, 1.2 if rng.random() < 0.1 else 0.1, 3)
     scan = scan.placed(ORIGIN, Rotation.from_rotvec(tilt).as_matrix())
     if len(scan) < 60:
         return plant_example(rng, nursery)
 
     leaves = len(np.unique(scan.organs))
-    view = plant_view(scan.points, int(_between(rng, 2000, 4200) * np.clip(leaves / 10, 1, 2)))
+    view = plant_view(scan.points, int(log_uniform(rng, 2000, 4200) * np.clip(leaves / 10, 1, 2)))
     organs = scan.organs[_members(view, scan.points)]
-    instances = np.unique(np.append(np.maximum(organs, 0), 0), return_inverse=True)[1][:-1]
+    instances = compacted(np.maximum(organs, 0))
     centres = group_means(view.points, instances)
     return Example(view.points, view.context, np.sign(organs) + 1, instances, centres[instances].astype(np.float32))
 
@@ -66,34 +68,36 @@ def scene_example(rng: np.random.Generator, nursery: Nursery) -> Example:
     """Some rows of plants, with or without soil, weeds and pots; the instances are the plants."""
     plants, places = _planting(rng, nursery)
     height = max(plant.points[:, 2].max() for plant in plants)
-    footprint, setting = max(height, 0.45) / _between(rng, 45, 130), rng.random()
+    footprint, setting = max(height, 0.45) / log_uniform(rng, 45, 130), rng.random()
     scenery = []
     if setting < 0.68:
         corners = np.array([places.min(axis=0), places.max(axis=0)])[:, :2] + rng.uniform(0.4, 0.7) * np.array(
             [[-1], [1]]
         )
         cell = max(footprint, np.sqrt(np.ptp(corners, axis=0).prod() / 25_000))
-        soil = Soil.tilled(rng, corners, cell, rng.uniform(0.8, 2.5), _between(rng, 0.002, 0.03))
+        soil = Soil.tilled(rng, corners, cell, rng.uniform(0.8, 2.5), log_uniform(rng, 0.002, 0.03))
         places = np.array([soil.under(place) for place in places])
         weeds = rng.uniform(corners[0], corners[1], (int(rng.integers(12)) * (rng.random() < 0.5), 2))
         scenery = [soil.surfels(), *(weed(rng, rng.uniform(0.03, 0.13)).placed(soil.under(place)) for place in weeds)]
         plants = plants if rng.random() > 0.04 else []
     elif setting < 0.8:
-        radius = _between(rng, 0.07, 0.3)
+        radius = log_uniform(rng, 0.07, 0.3)
         holder = pot(rng, radius, max(radius / 18, footprint))
         scenery = [holder.placed(place) for place in places]
     crop = [plant.placed(places[number]).as_plant(number + 1) for number, plant in enumerate(plants)]
     scene = joined(crop + scenery)
 
     if setting >= 0.68 and rng.random() < 0.55:
-        scan = thickened(rng, scene, _between(rng, 0.008, 0.025)) if len(plants) == 1 and rng.random() < 0.3 else scene
+        scan = (
+            thickened(rng, scene, log_uniform(rng, 0.008, 0.025)) if len(plants) == 1 and rng.random() < 0.3 else scene
+        )
         scan = fused(noisy(rng, scan, footprint * rng.uniform(0.1, 0.6)), footprint * rng.uniform(0.5, 1))
     else:
-        scan = viewed(rng, scene, _directions(rng), footprint, footprint * _between(rng, 0.1, 0.8))
+        scan = viewed(rng, scene, _directions(rng), footprint, footprint * log_uniform(rng, 0.1, 0.8))
     if len(scan) < 100 or (ground := find_ground(scan.points)).standing.sum() < 40:
         return scene_example(rng, nursery)
 
-    view = scene_view(scan.points, ground, CANOPY_VOXELS * _between(rng, 0.65, 1.35), sparsest=1)
+    view = scene_view(scan.points, ground, CANOPY_VOXELS * log_uniform(rng, 0.65, 1.35), sparsest=1)
     scan = scan[ground.standing]
     scan = scan[_members(view, scan.points)]
     # The end of a stretch cuts through plants, which must still vote for their own stem bases.
@@ -113,7 +117,7 @@ def _planting(rng: np.random.Generator, nursery: Nursery) -> tuple[list[Surfels]
         lean = Rotation.from_rotvec(rng.normal(0, 0.07, 3)).as_matrix()
         plants.append(plant.placed(ORIGIN, lean, 1 - unevenness * rng.random() * (columns > 1)))
     width = max(np.median([np.ptp(plant.points[:, :2], axis=0).max() for plant in plants]), 0.35)
-    gap = width * _between(rng, 0.3, 1.3)
+    gap = width * log_uniform(rng, 0.3, 1.3)
     places = np.indices((columns, rows, 1)).reshape(3, -1).T * [gap, max(gap, width * rng.uniform(0.6, 1.2)), 0]
     return plants, places + rng.normal(0, [0.13 * gap, 0.08 * gap, 0], places.shape)
 
@@ -128,8 +132,8 @@ def _seen_in_a_row(
         scene = joined(
             [plant, neighbour[(neighbour.points[:, 0] < plant.points[:, 0].max() + 0.15) & (neighbour.plants == 2)]]
         )
-    footprint = 1 / _between(rng, 60, 260)
-    scan = viewed(rng, scene, _directions(rng), footprint, footprint * _between(rng, 0.1, 0.9))
+    footprint = 1 / log_uniform(rng, 60, 260)
+    scan = viewed(rng, scene, _directions(rng), footprint, footprint * log_uniform(rng, 0.1, 0.9))
     kept = (scan.plants != 2) & ((scan.points[:, 2] > rng.uniform(-0.02, 0.03)) | (scan.organs == NOT_PLANT))
     strangers = (scan.plants == 2) & (scan.organs > STEM) & (scan.points[:, 0] < rng.uniform(-0.3, 0.25))
     # A piece of the neighbour's leaf that was given to this plant stays a leaf of its own.
@@ -145,7 +149,7 @@ def _directions(rng: np.random.Generator) -> np.ndarray:
 
 
 def _soil_patch(rng: np.random.Generator, radius: float) -> Surfels:
-    soil = Soil.tilled(rng, radius * np.array([[-1, -1], [1, 1]]), radius / 25, 2, radius * _between(rng, 0.01, 0.1))
+    soil = Soil.tilled(rng, radius * np.array([[-1, -1], [1, 1]]), radius / 25, 2, radius * log_uniform(rng, 0.01, 0.1))
     patch = soil.surfels().placed(-soil.under(ORIGIN))
     return patch[np.linalg.norm(patch.points, rng.choice([2, 9]), axis=1) < radius]
 
@@ -153,7 +157,3 @@ def _soil_patch(rng: np.random.Generator, radius: float) -> Surfels:
 def _members(view: View, points: np.ndarray) -> np.ndarray:
     """Return the input point that lies nearest to the middle of each voxel."""
     return group_argmin(np.square(view.local(points) - view.points[view.voxels]).sum(axis=1), view.voxels)
-
-
-def _between(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from plant_perception.errors import InputError
+from plant_perception.io.writing import replacing
 from plant_perception.learning.muon import Muon
 from plant_perception.learning.segmenter.batches import Batch, Batches, losses
 from plant_perception.learning.segmenter.nursery import LabelledPlant, Nursery
@@ -101,8 +102,8 @@ class _Checkpoint:
 
     def save(self, step: int) -> None:
         state = {"job": self.job, "step": step, "parts": [part.state_dict() for part in self.parts]}
-        torch.save(state, draft := self.path.with_suffix(".draft"))
-        draft.replace(self.path)
+        with replacing(self.path) as scratch:
+            torch.save(state, scratch)
         self.due = time.monotonic() + CHECKPOINT_SECONDS
 
     def restore(self) -> int:

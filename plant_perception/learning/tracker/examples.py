@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from plant_perception.learning.tracker.series import NO_LEAF, Observed
-from plant_perception.tracking import HISTORY_DEPTH
 from plant_perception.tracking.identities import RECENT
 from plant_perception.tracking.leaves import Belief, first_belief
-from plant_perception.tracking.organs import STILL, Organs, Tracks, View, leaves_of, tracks_of
+from plant_perception.tracking.organs import STILL, Organs, Seen, Tracks, leaves_of, tracks_of
 from plant_perception.tracking.poses import turn_of
+from plant_perception.tracking.visit import HISTORY_DEPTH
 
 Series = Sequence[Sequence[Observed]]  # for each visit, versions of one scan: the clean one first, then faulty ones
 LONGEST = 6  # visits in an episode
@@ -36,7 +36,7 @@ def episode(rng: np.random.Generator, series: Series) -> Iterator[Example]:
     labelled = rng.random() < (0.1 if faults else 0.75)
     heading = _yaw(rng.uniform(0, 2 * np.pi)) @ np.diag([rng.choice([-1, 1]), 1, 1])
     pace, shed = np.exp(rng.normal(0.2, 0.5)), {NO_LEAF - 1}
-    views: list[View] = []
+    views: list[Seen] = []
     for number, versions in enumerate(visits):
         seen = versions[int(rng.integers(len(versions)))] if rng.random() < faults else versions[0]
         if not seen.plant.leaves:
@@ -64,7 +64,7 @@ def episode(rng: np.random.Generator, series: Series) -> Iterator[Example]:
                 organs, turn = organs.turned(_yaw(angle)), np.eye(3)
             yield Example(tracks, organs, truth, first_belief(tracks, organs, may_turn=not in_field))
             rotation = views[-1].rotation @ (np.eye(3) if np.trace(turn) > STILL and rng.random() < 0.7 else turn)
-        views.append(View(organs, ids, rotation, day))
+        views.append(Seen(organs, ids, rotation, day))
 
 
 def _jittered(rng: np.random.Generator, organs: Organs) -> Organs:

@@ -10,7 +10,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.csv_cells import row_writer
 from plant_perception.io.writing import replacing
 from plant_perception.palette import LEAF_COLOURS, STEM_COLOUR
-from plant_perception.study.garbage import without_collector
+from plant_perception.study.gc_pause import without_collector
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.reader import Study
 from plant_perception.study.report.overview import curves, review_list, site_map

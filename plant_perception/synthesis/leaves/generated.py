@@ -12,7 +12,7 @@ from plant_perception.geometry.smoothing import smooth
 from plant_perception.synthesis.leaves.generator import STYLE, Generator, sow
 from plant_perception.synthesis.leaves.skeletons import LeafSkeleton, build, kind_of, pose_of
 from plant_perception.traits.leaf import LeafCloud
-from plant_perception.traits.models import leaf_network, model_folder
+from plant_perception.traits.models import leaf_network
 from plant_perception.traits.ribbon import fit_ribbon
 
 BATCH = 32
@@ -27,11 +27,11 @@ class GeneratedLeaf:
     petiole: np.ndarray  # (M, 3) points, or none
 
 
-def generate_sheets(kind: str, sizes: np.ndarray, rng: np.random.Generator, model: str = "") -> list[np.ndarray]:
-    """Return "narrow" or "broad" blades of these (N, 2) lengths and widths, as posed sheets."""
-    generator = leaf_network(Generator, model_folder(model), kind, torch.device("cpu"))
-    leaves = grow(generator, [build(width / length, rng) for length, width in sizes], rng)
-    return [leaf.sheet * length for leaf, (length, _) in zip(leaves, sizes, strict=True)]
+def generate_sheets(
+    folder: Path, breadths: Sequence[float], rng: np.random.Generator, device: torch.device
+) -> list[np.ndarray]:
+    """Return blades that are 1 long and as wide as the breadths, as posed sheets."""
+    return [leaf.sheet for leaf in generate(folder, [build(breadth, rng) for breadth in breadths], rng, device)]
 
 
 def generate(

@@ -21,9 +21,9 @@ from plant_perception.synthesis.leaves.generator import Generator, LeafEncoder, 
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.scanning import scan
 from plant_perception.synthesis.leaves.skeletons import extract_all
-from plant_perception.traits import LeafCloud
 from plant_perception.traits.classical import defaults_of
-from plant_perception.traits.corrector import Corrector
+from plant_perception.traits.corrector import RibbonCorrector
+from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.models import SHIPPED, leaf_network
 
 CPU = torch.device("cpu")
@@ -103,7 +103,7 @@ def test_the_generator_learns_to_rebuild_its_leaves(rng, monkeypatch):
 def test_the_corrector_learns_a_planted_bias(rng):
     scans = [scan(procedural_sheet(rng), rng, hidden=False) for _ in range(300)]
     biased = [replace(one, size=1.2 * one.size) for one in scans]
-    corrector = deepcopy(leaf_network(Corrector, SHIPPED, "corrector", CPU))
+    corrector = deepcopy(leaf_network(RibbonCorrector, SHIPPED, "corrector", CPU))
     train_corrector(corrector, examples_of(biased[:250]), Steps(60), 1e-3, 32)
     assert np.median(errors_of(corrector, examples_of(biased[250:]))[0]) < 0.06
 

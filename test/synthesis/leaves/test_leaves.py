@@ -9,7 +9,7 @@ from plant_perception.synthesis.leaves.generated import generate, generate_sheet
 from plant_perception.synthesis.leaves.procedural import procedural_sheet
 from plant_perception.synthesis.leaves.scanning import scan
 from plant_perception.synthesis.leaves.skeletons import POINTS, build, extract, surround
-from plant_perception.traits import LeafCloud
+from plant_perception.traits.leaf import LeafCloud
 from plant_perception.traits.learned import estimate_all
 from plant_perception.traits.models import SHIPPED
 from plant_perception.traits.ribbon import fit_ribbon
@@ -51,7 +51,7 @@ def test_the_three_axes_are_read_from_a_leaf_in_any_pose(rng):
 
 @pytest.mark.parametrize(("kind", "length", "width"), [("narrow", 0.6, 0.07), ("broad", 0.05, 0.03)])
 def test_the_points_of_generated_leaves_have_the_requested_size(rng, kind, length, width):
-    sheets = generate_sheets(kind, np.tile([length, width], (12, 1)), rng)
+    sheets = [length * one for one in generate_sheets(SHIPPED, [width / length] * 12, rng, torch.device("cpu"))]
     assert np.array([size_of(sheet)[:2] for sheet in sheets]) / [length, width] == pytest.approx(1, abs=1e-3)
     clouds = [LeafCloud(scatter(sheet, 2500, rng)[0], midrib_of(sheet)[0]) for sheet in sheets]
     measured = np.array([size_of(fit_ribbon(cloud).placed_sheet)[:2] for cloud in clouds])

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from plant_perception.study.reader import Study
-from plant_perception.traits import LeafCloud, split_leaves
+from plant_perception.traits.leaf import LeafCloud, split_leaves
 
 WELL_SEEN = 0.85  # completeness; a generator that learned from hidden leaves would take them for whole
 POINTS_KEPT = 2500  # of a leaf
