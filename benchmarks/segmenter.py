@@ -6,15 +6,13 @@ python benchmarks/segmenter.py clean --model MODEL    # leaf F1 by species, as f
 """
 
 import argparse
-import json
-import os
-import subprocess
 import sys
 import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from against_baseline import BASELINE, scored
 from real_scans import SHARED, real_scans
 from scipy.spatial.transform import Rotation
 
@@ -57,9 +55,7 @@ def speed(scans, network):
     for points in plants:
         find_organs([points], network)
     ours = (time.perf_counter() - start) / len(plants)
-    baseline = os.environ | {"PLANT_PERCEPTION": f"{sys.executable} {SHARED / 'benchmark/baseline.py'}"}
-    line = subprocess.check_output([sys.executable, SHARED / "benchmark/score.py", "growth"], env=baseline)
-    theirs = json.loads(line)["growth"]["seconds_per_scan"]
+    theirs = scored(BASELINE, "growth")["seconds_per_scan"]
     print(f"organs of {len(plants)} plants of about 10,000 points: {1000 * ours:.1f} ms each")
     print(f"baseline.py: {1000 * theirs:.1f} ms a scan, {theirs / ours:.1f} times as long")
 
