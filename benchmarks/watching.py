@@ -60,9 +60,9 @@ def watching(pids: Sequence[int]) -> Iterator[Cost]:
             for spy in spies:
                 spy.send_signal(signal.SIGINT)
                 spy.wait()
-        samples = "".join(path.read_text() for path in Path(folder).iterdir())
-        for line in re.sub(r'(?s)process \d+:".*?"(;|(?= \d+\n))', "", samples).splitlines():  # less the commands
-            stack, _, count = line.rpartition(" ")
+        samples = "".join(path.read_text(errors="replace") for path in Path(folder).iterdir())  # a few are garbled
+        samples = re.sub(r'(?s)process \d+:".*?"(;|(?= \d+\n))', "", samples)  # a command's words name no stage
+        for stack, count in re.findall(r"(?m)^(.*) (\d+)$", samples):
             cost.stages[next(name for name, mark in STAGES.items() if re.search(mark, stack))] += int(count)
 
 

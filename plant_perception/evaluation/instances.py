@@ -19,9 +19,8 @@ class Agreement:
 
 def agreement(truth: np.ndarray, found: np.ndarray, others: int = 0) -> Agreement:
     """`others` counts found instances that lie on none of these points."""
-    (true_labels, rows, true_sizes), (labels, columns, sizes) = (
-        np.unique(values, return_inverse=True, return_counts=True) for values in (truth, found)
-    )
+    (true_labels, true_sizes), (labels, sizes) = (np.unique(values, return_counts=True) for values in (truth, found))
+    rows, columns = np.searchsorted(true_labels, truth), np.searchsorted(labels, found)  # sooner than unique's inverse
     both = (truth > 0) & (found > 0)
     pairs, shared = np.unique(rows[both] * len(labels) + columns[both], return_counts=True)
     rows, columns = np.divmod(pairs, len(labels))

@@ -1,7 +1,7 @@
 """Segmentation and tracking against labelled clouds."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,15 +11,17 @@ from scipy.spatial import KDTree
 from plant_perception.errors import InputError
 from plant_perception.evaluation.instances import Agreement, agreement, instance_scores
 from plant_perception.evaluation.occasions import visit_at
+from plant_perception.geometry.bounds import inside
 from plant_perception.io.clouds import field_names, read_points
 from plant_perception.io.scan_list import is_scan_list, read_scan_list
-from plant_perception.model import NOT_PLANT, STEM
+from plant_perception.model import STEM
 from plant_perception.study.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
 from plant_perception.study.reader import Study, choose_site
 from plant_perception.study.visits import Visit
 
 LEAVES_PER_PLANT = 2**31  # packs a plant_id and a leaf_id into one label
 REACH = 2.5  # point spacings of the study's cloud, within which a true point takes a label
+SAME_POINT = 1e-4  # m
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,18 @@ def evaluate_labels(
     """
     paths = [Path(path) for path in ([truth] if isinstance(truth, str | Path) else truth)]
     overlaps: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
-    plants, leaves = defaultdict(list), defaultdict(list)
+    plants: dict[str, list[Agreement]] = defaultdict(list)
+    leaves: dict[str, list[Agreement]] = defaultdict(list)
     with Study(folder) as study:
         for visit, path in _pair_with_visits(study.visits, paths):
             true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
             found = _carried_over(own, true.points, path)
             for name, kinds in (("plant", (1, 2)), ("stem", (SEMANTIC_STEM,)), ("leaf", (SEMANTIC_LEAF,))):
-                wanted, given = np.isin(true.semantic, kinds), np.isin(found.semantic, kinds)
+                wanted, given = (np.isin(one.semantic, kinds, kind="sort") for one in (true, found))
                 overlaps[name] += (wanted & given).sum(), (wanted | given).sum()
-            plants[visit.site].append(_agreement(true.plant_ids, found.plant_ids, own.plant_ids, own, true))
-            leaves[visit.site].append(_agreement(_leaf_labels(true), _leaf_labels(found), _leaf_labels(own), own, true))
+            labelled = _over_the_area_of(true.points, own.points)
+            for scored, label in ((plants, _plant_labels), (leaves, _leaf_labels)):
+                scored[visit.site].append(_agreement(label, true, found, own, labelled))
     scores = {f"{name}_iou": float(shared / either) for name, (shared, either) in overlaps.items() if either}
     for name, sites in (("plant", plants), ("leaf", leaves)):
         scores |= {f"{name}_{score}": value for score, value in instance_scores(list(sites.values())).items()}
@@ -91,30 +95,50 @@ def _read_truth(path: Path, form: TruthFormat) -> LabelledPoints:
         points, labels = read_points(path, form.units, form.up, ["semantic", "plant_id", "leaf_id"])
         return LabelledPoints(points, *labels)
     points, (organs, *plants) = read_points(path, form.units, form.up, [form.organs, *({"plant_id"} & names)])
-    semantic = np.clip(organs, NOT_PLANT, STEM + 1) - NOT_PLANT
-    return LabelledPoints(points, semantic, (semantic > 0) * (plants[0] if plants else 1), np.maximum(organs, 0))
+    semantic = (organs >= STEM).astype(np.uint8) + (organs > STEM)
+    return LabelledPoints(
+        points, semantic, (semantic > 0) * (plants[0] if plants else 1), np.maximum(organs, 0, out=organs)
+    )
 
 
 def _carried_over(own: LabelledPoints, points: np.ndarray, path: Path) -> LabelledPoints:
     """Give each true point the labels of the nearest point of the study, if one is near."""
+    some = slice(None, None, len(points) // 10_000 + 1)
+    if own.points.shape == points.shape and np.abs(own.points[some] - points[some]).max() < SAME_POINT:
+        return own  # the visit's own cloud was labelled
     tree = KDTree(own.points, balanced_tree=False)
     sample = own.points[own.semantic > 0] if own.semantic.any() else own.points
     spacing = np.median(tree.query(sample[:: len(sample) // 1000 + 1], k=[5])[0])
-    nearest = tree.query(points, distance_upper_bound=max(REACH * spacing, 1e-4), workers=-1)[1]
+    nearest = tree.query(points, distance_upper_bound=max(REACH * spacing, SAME_POINT), workers=-1)[1]
     if len(np.unique(nearest)) < 0.01 * min(len(points), len(own.points)):
         raise InputError(f"{path}: its points lie elsewhere than the visit's. Check its frame, --units and --up.")
     return LabelledPoints(points, *(np.append(one, 0)[nearest] for one in (own.semantic, own.plant_ids, own.leaf_ids)))
 
 
-def _leaf_labels(cloud: LabelledPoints) -> np.ndarray:
-    return np.where(cloud.leaf_ids > 0, cloud.plant_ids.astype(np.int64) * LEAVES_PER_PLANT + cloud.leaf_ids, 0)
+def _plant_labels(cloud: LabelledPoints, rows: np.ndarray) -> np.ndarray:
+    return cloud.plant_ids[rows]
+
+
+def _leaf_labels(cloud: LabelledPoints, rows: np.ndarray) -> np.ndarray:
+    leaf_ids = cloud.leaf_ids[rows]
+    return np.where(leaf_ids > 0, cloud.plant_ids[rows].astype(np.int64) * LEAVES_PER_PLANT + leaf_ids, 0)
+
+
+def _over_the_area_of(others: np.ndarray, points: np.ndarray) -> np.ndarray:
+    low, high = ([bound(others[:, axis]) for axis in (0, 1)] for bound in (np.min, np.max))
+    return inside(points, np.array([*low, *np.nextafter(high, np.inf)]))
 
 
 def _agreement(
-    true_labels: np.ndarray, found: np.ndarray, own_labels: np.ndarray, own: LabelledPoints, true: LabelledPoints
+    label: Callable[[LabelledPoints, np.ndarray], np.ndarray],
+    true: LabelledPoints,
+    found: LabelledPoints,
+    own: LabelledPoints,
+    labelled: np.ndarray,
 ) -> Agreement:
     """An instance on no true point counts against us too, unless it lies beyond the area that was labelled."""
-    ground = own.points[:, :2]
-    within = ((ground >= true.points[:, :2].min(axis=0)) & (ground <= true.points[:, :2].max(axis=0))).all(axis=1)
-    ghosts = np.setdiff1d(own_labels[within & (own_labels > 0)], found)
-    return agreement(true_labels, found, len(ghosts))
+    crop = (true.plant_ids > 0) | (true.leaf_ids > 0) | (found.plant_ids > 0)
+    given, ghosts = label(found, crop), 0
+    if found is not own:
+        ghosts = int(np.count_nonzero(np.setdiff1d(label(own, labelled & (own.plant_ids > 0)), given)))
+    return agreement(label(true, crop), given, ghosts)

@@ -1,27 +1,22 @@
 """The plants of a scene, parted from the ground, from weeds and pots, and from each other."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
-from plant_perception.geometry.bounds import inside
 from plant_perception.geometry.groups import members_of
 from plant_perception.geometry.neighbours import nearest
 from plant_perception.geometry.tiles import Tile, cut_tiles
-from plant_perception.networks.pyramid import Pyramid
-from plant_perception.segmentation.classes import classify
 from plant_perception.segmentation.ground import Ground
-from plant_perception.segmentation.grouping import group
 from plant_perception.segmentation.labels import spread
-from plant_perception.segmentation.network import NEAR, OTHER, Network
-from plant_perception.segmentation.rooting import FEWEST_VOXELS, FLAT, FOOT, Ballot
+from plant_perception.segmentation.network import Network
+from plant_perception.segmentation.parting import Parting, joined, look_at, part
+from plant_perception.segmentation.rooting import FEWEST_VOXELS, FLAT, FOOT
 from plant_perception.segmentation.views import CANOPY_VOXELS, View, scene_view
 from plant_perception.sharing import Each
 
-SAME_PLANT = 0.8  # affinity; high, since a piece that is left over still goes to the base that it votes for
 RADIUS = 27.0  # voxels; plants of this radius are parted best
 TOLERATED_RADII = (20.0, 45.0)
 FRINGE = 0.5  # clearances of the ground, above which few of its own points lie
@@ -43,17 +38,6 @@ class Stand:
         return members_of(self.numbers, len(self.bases))
 
 
-@dataclass(frozen=True)
-class _Parting:
-    """The plants among some voxels."""
-
-    labels: np.ndarray  # (V,) each voxel's plant, from 1, or 0
-    bases: np.ndarray  # (P + 1, 3) by label, in voxels
-    has_foot: np.ndarray  # (P + 1,)
-    trust: np.ndarray  # (V,) how sure the network is that the voxel is crop, or that it is not
-    neighbours: np.ndarray  # (V, NEAR)
-
-
 def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each = map) -> Stand:
     """A large scene is parted tile by tile. All have one scale, since at their own, weeds would look like a crop."""
     plants, standing = np.zeros(len(points), np.int32), ground.standing
@@ -61,8 +45,8 @@ def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each
         return Stand(plants, np.zeros((0, 3)), np.zeros(0, bool), 0.0)
     view, tiles, parting = _choose_view(points, ground, network)
     if tiles[1:]:
-        others = each(lambda tile: _part(*_look(view, tile, network)), tiles[1:])
-        parting = _joined(view, tiles, chain([parting], others))
+        others = each(lambda tile: part(*look_at(view, tile, network)), tiles[1:])
+        parting = joined(view, tiles, chain([parting], others))
     local = view.local(points[standing])
     plants[standing] = spread(local, view.voxels, view.points, parting.neighbours, parting.labels, parting.trust)
 
@@ -77,7 +61,7 @@ def find_plants(points: np.ndarray, ground: Ground, network: Network, each: Each
     return Stand((np.cumsum(kept) * kept).astype(np.int32)[plants], bases[kept], parting.has_foot[kept], view.size)
 
 
-def _choose_view(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, list[Tile], _Parting]:
+def _choose_view(points: np.ndarray, ground: Ground, network: Network) -> tuple[View, list[Tile], Parting]:
     """View the scene at a scale set by its height, and again if its plants prove slender or sprawling.
 
     That is judged by the tile that stands highest on average, which comes first, and whose parting is returned.
@@ -86,51 +70,15 @@ def _choose_view(points: np.ndarray, ground: Ground, network: Network) -> tuple[
     for _ in range(3):
         view = scene_view(points, ground, detail)
         tiles = sorted(cut_tiles(view.points, TILE_VOXELS, HALO), key=partial(_shortness, view))
-        pyramid, ballot = _look(view, tiles[0], network)
+        pyramid, ballot = look_at(view, tiles[0], network)
         if TOLERATED_RADII[0] < ballot.radius < TOLERATED_RADII[1] or detail > CANOPY_VOXELS:
             break
         detail = min(detail * RADIUS / ballot.radius, 1.5 * CANOPY_VOXELS)
-    return view, tiles, _part(pyramid, ballot)
+    return view, tiles, part(pyramid, ballot)
 
 
 def _shortness(view: View, tile: Tile) -> float:
     return -float(view.context[tile.members, 0].mean())
-
-
-def _look(view: View, tile: Tile, network: Network) -> tuple[Pyramid, Ballot]:
-    piece = replace(view, points=view.points[tile.members], context=view.context[tile.members])
-    ((pyramid, opinion),) = network.consult([piece])
-    return pyramid, Ballot(piece.points, opinion)
-
-
-def _part(pyramid: Pyramid, ballot: Ballot) -> _Parting:
-    crop = classify(ballot.chances, pyramid[0]) != OTHER
-    labels = ballot.plants(group(pyramid, ballot.opinion, crop, SAME_PLANT, ballot.feet))
-    trust, neighbours = 0.5 + np.abs(ballot.chances[:, OTHER] - 0.5), pyramid[0].neighbours.numpy()
-    return _Parting(labels, ballot.bases(labels), ballot.has_foot(labels), trust, neighbours)
-
-
-def _joined(view: View, tiles: list[Tile], partings: Iterable[_Parting]) -> _Parting:
-    """Take from each tile the plants that stand in its core or just beside it, unless another tile gave them."""
-    count = len(view.points)
-    labels, trust, neighbours = (
-        np.zeros(count, np.int32),
-        np.empty(count, np.float32),
-        np.empty((count, NEAR), np.int32),
-    )
-    bases, has_foot = [np.zeros(3)], [False]
-    for tile, parting in zip(tiles, partings, strict=True):
-        core = inside(view.points[tile.members], tile.core)
-        trust[tile.members[core]] = parting.trust[core]
-        neighbours[tile.members[core]] = tile.members[parting.neighbours[core, :NEAR]]
-        members = members_of(parting.labels, len(parting.bases) - 1)
-        for index in np.flatnonzero(inside(parting.bases[1:], tile.core, 2 * FOOT)):
-            voxels = tile.members[members[index]]
-            if (free := labels[voxels] == 0).sum() > len(voxels) / 2:
-                labels[voxels[free]] = len(bases)
-                bases.append(parting.bases[index + 1])
-                has_foot.append(parting.has_foot[index + 1])
-    return _Parting(labels, np.array(bases), np.array(has_foot), trust, neighbours)
 
 
 def _is_scanned(places: np.ndarray, points: np.ndarray, reach: float) -> np.ndarray:

@@ -18,7 +18,7 @@ from plant_perception.study.gc_pause import without_collector
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants
-from plant_perception.study.points import LabelledPoints, labelled_points, plant_points
+from plant_perception.study.points import LabelledPoints, count_points, labelled_points, plant_points
 from plant_perception.study.records import Site, layout_warnings, read_sites
 from plant_perception.study.sightings import plant_history, plant_rows, read_sighting
 from plant_perception.study.tables import TABLES
@@ -91,9 +91,15 @@ class Study:
         """Return the labelled points of one of `visits`, or of a visit by its number in its site."""
         if not isinstance(visit, Visit):
             visit = numbered(visits_of_site(self.connection, choose_site(self.visits, site, "Name one")), visit)
-        pieces = [vars(piece).values() for piece in labelled_points(self.connection, visit)]
-        nothing = (np.empty((0, 3)), np.empty(0, np.uint8), np.empty(0, np.int32), np.empty(0, np.int32))
-        return LabelledPoints(*map(np.concatenate, zip(nothing, *pieces, strict=True)))
+        count, start = count_points(self.connection, visit)[0], 0
+        whole = LabelledPoints(
+            np.empty((count, 3)), *(np.empty(count, kind) for kind in (np.uint8, np.int32, np.int32))
+        )
+        for piece in labelled_points(self.connection, visit):
+            for name, values in vars(piece).items():
+                getattr(whole, name)[start : start + len(values)] = values
+            start += len(piece.points)
+        return whole
 
     def plant_clouds(self) -> Iterator[tuple[Plant, np.ndarray, np.ndarray]]:
         """Yield each plant, newest first, with its (N, 3) points around its base and their organ numbers."""
