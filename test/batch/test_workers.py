@@ -81,6 +81,19 @@ def mortal(scans, out, victim="none", lives=0):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+def test_a_second_run_in_one_process_stores_the_same_digits(scans, tmp_path):
+    script = """if True:
+        import sys, plant_perception as pp
+        for out in sys.argv[2:]:
+            pp.process(sys.argv[1], out, pp.Settings(single_plant=True, organs="organ"), workers=1)
+            with pp.Study(out) as study:
+                print([(leaf["length_sd_m"], leaf["area_m2"]) for leaf in study.table("leaves")])"""
+    first, second = subprocess.check_output(
+        [sys.executable, "-c", script, scans, tmp_path / "a", tmp_path / "b"]
+    ).splitlines()
+    assert first == second and len(first) > 100
+
+
 def test_a_worker_that_dies_costs_only_a_retry(scans, expected, tmp_path):
     assert mortal(scans, tmp_path, "1_day_21", 1).communicate(timeout=300)[1].strip() == ""
     assert (tmp_path / "deaths").read_text() == "x"
