@@ -20,6 +20,22 @@ class Cloud:
 
     points: np.ndarray  # (N, 3) float64
     organs: np.ndarray | None = None  # (N,) organ numbers, where the user gives them
+    colours: np.ndarray | None = None  # (N, 3) uint8 red, green and blue; black where none was seen
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Where a sensor really sits and how late its stamps are, as a drive showed it.
+
+    Mounts are x, y, z in m and roll, pitch, yaw in radians, as in a URDF's `origin`.
+    """
+
+    sensor: str  # the tf frame of its data
+    parent: str  # the frame of the robot that it is fixed to
+    stated: tuple[float, ...]  # its mount in `parent`, as tf gives it
+    found: tuple[float, ...]  # the same, as the drive showed it
+    delay_s: float  # by which its stamps are later than the poses' for the same moment
+    deviations: tuple[float, ...]  # standard: of the shift along and the turn about the parent's axes, and of the delay
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,9 @@ class Stretch:
     core: Bounds = EVERYWHERE
     sequence: int = 0
     voxel_size: float = 0.0  # of the map that it was cut from; 0 for a cloud that came whole
+    blur: float | None = None  # m by which the map's frames scatter about its surfaces, as a standard deviation
+    calibrations: tuple[Calibration, ...] = ()  # of the visit's sensors, from the drive so far
+    repeated: np.ndarray | None = None  # (N,) which points lie where an earlier pass has given the ground already
 
 
 @dataclass(frozen=True)
@@ -131,6 +150,9 @@ class Observation:
     plant_numbers: np.ndarray  # (N,) 0 for none, or i + 1 for `plants[i]`
     organs: np.ndarray  # (N,) NOT_PLANT, STEM, or the leaf's number in its plant
     warnings: tuple[str, ...] = ()
+    colours: np.ndarray | None = None  # (N, 3) uint8
+    blur: float | None = None  # these two are the stretch's
+    calibrations: tuple[Calibration, ...] = ()
 
 
 @dataclass(frozen=True)

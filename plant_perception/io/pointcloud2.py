@@ -23,6 +23,7 @@ class Frame:
     xyz: np.ndarray  # (3, N) float32, or float64 if it was sent so
     width: int  # points in a row; N where the cloud is not organised
     times: np.ndarray | None = None  # (N,) float32 seconds after the stamp
+    colours: np.ndarray | None = None  # (N,) uint32 0xFFRRGGBB, or 0 for a point whose colour is unknown
 
 
 def read_frame(topic: str, cloud: Any, max_points: int) -> Frame:

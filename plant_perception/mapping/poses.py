@@ -46,9 +46,7 @@ class PoseTree:
 
     def add_odometry(self, message: Any) -> None:
         """Odometry often tracks a part of the robot, such as its IMU. It then moves all that the part is fixed to."""
-        part = whole = tracked_frame(message)
-        while whole in self._links and self._links[whole].source == "static":
-            whole = self._links[whole].parent
+        whole = self.carrier(part := tracked_frame(message))
         self._add(message.header, whole, message.pose.pose.position, message.pose.pose.orientation, "odometry")
         if whole != part and whole in self._links and self._links[whole].source == "odometry":
             self._links[whole].offset = self.lookup(part, whole, [0])[0]
@@ -83,6 +81,12 @@ class PoseTree:
         while chain[-1] in self._links:
             chain.append(self._links[chain[-1]].parent)
         return chain
+
+    def carrier(self, frame: str) -> str:
+        """Return the highest frame that this one is fixed to."""
+        while frame in self._links and self._links[frame].source == "static":
+            frame = self._links[frame].parent
+        return frame
 
     def moves(self, frame: str) -> bool:
         return any(self._links[child].source != "static" for child in self.ancestors(frame)[:-1])
