@@ -18,7 +18,9 @@ BLUR = 0.5  # voxels; the doubt about where its edges lie, which differs from se
 HIDDEN = 0.6  # completeness
 
 
-def measure_blades(leaves: Sequence[LeafCloud], settings: Settings, voxel_size: float = 0.0) -> list[Blade]:
+def measure_blades(
+    leaves: Sequence[LeafCloud], settings: Settings, voxel_size: float = 0.0, blur: float | None = None
+) -> list[Blade]:
     """Measure a batch of leaves. One that can't be measured gets no size, and a flag that says why.
 
     `voxel_size` is that of the fused map that the points come from, or 0.
