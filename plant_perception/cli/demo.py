@@ -19,6 +19,7 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
     from plant_perception import Study, evaluate_labels, evaluate_measurements, process, write_report
     from plant_perception.study.picture import draw_tracked_leaves
     from plant_perception.synthesis.drive import ROBOTS
+    from plant_perception.synthesis.faults import ORDINARY
     from plant_perception.synthesis.field import DEMO_AGES, DEMO_ROW
     from plant_perception.synthesis.season import drive_row
     from plant_perception.synthesis.truth import TRUE_CLOUDS, TRUE_LEAVES
@@ -27,7 +28,15 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
         raise InputError(f"{out} holds something other than a demo; give --out a new or empty folder")
     typer.echo(f"Driving over {DEMO_ROW.plants} simulated plants on {len(DEMO_AGES)} days.")
     with console.progress("Recording") as on_progress:
-        scans = drive_row(out / MARKER, DEMO_ROW, DEMO_AGES, ROBOTS["depth_camera"], on_progress=on_progress)
+        scans = drive_row(
+            out / MARKER,
+            DEMO_ROW,
+            DEMO_AGES,
+            ROBOTS["depth_camera"],
+            faults=ORDINARY,
+            native=True,
+            on_progress=on_progress,
+        )
     with console.progress("Measuring") as on_progress:
         summary = process(scans, out, redo=True, on_progress=on_progress)
     console.warn(summary.warnings)

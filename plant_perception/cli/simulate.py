@@ -1,6 +1,7 @@
 """`plant-perception simulate`"""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -50,11 +51,22 @@ def field(
     plants: Plants = 6,
     gap: Annotated[float, Option(min=0.02, max=2, help="Metres between plants.")] = 0.3,
     sensor: Annotated[str, Option(metavar="NAME", help="depth_camera, lidar or line_scanner.")] = "depth_camera",
+    faults: Annotated[str, Option(metavar="NAME", help="The robot's errors: none, ordinary or random.")] = "none",
+    wind: Annotated[
+        float, Option(min=0, max=5, help="1 is a breeze that moves a plant's top by 1.5% of its height.")
+    ] = 0,
+    second_pass: Annotated[bool, Option("--second-pass", help="Turn at the row's end and drive back.")] = False,
+    native: Annotated[
+        bool, Option("--native", help="Record depth and colour images, or LaserScan, in place of clouds.")
+    ] = False,
     generated_leaves: Generated = False,
     seed: Seed = 0,
 ) -> None:
     """Record bags of a robot that drives along a growing row, in soil with weeds."""
+    import numpy as np
+
     from plant_perception.synthesis.drive import ROBOTS
+    from plant_perception.synthesis.faults import ORDINARY, PERFECT, in_wind, random_faults
     from plant_perception.synthesis.field import Row
     from plant_perception.synthesis.season import drive_row
     from plant_perception.synthesis.species import SPECIES
@@ -62,8 +74,11 @@ def field(
     robot, ages = ROBOTS[_one_of(ROBOTS, sensor, "--sensor")], _ages(days)
     species = _one_of(SPECIES, species, "--species")
     row = Row(species, plants, gap, seed, robot.detail, robot.swath, generated_leaves=generated_leaves)
+    kinds = {"none": PERFECT, "ordinary": ORDINARY, "random": random_faults(np.random.default_rng(seed))}
+    errors = kinds[_one_of(kinds, faults, "--faults")]
+    errors = replace(in_wind(errors, wind) if wind else errors, second_pass=second_pass)
     with console.progress("Driving") as on_progress:
-        scans = drive_row(empty_folder(out), row, ages, robot, on_progress=on_progress)
+        scans = drive_row(empty_folder(out), row, ages, robot, faults=errors, native=native, on_progress=on_progress)
     typer.echo(f"Wrote the bags and their truth. Next: plant-perception process {scans} --out STUDY")
 
 

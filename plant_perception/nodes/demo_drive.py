@@ -14,6 +14,7 @@ from std_srvs.srv import Trigger
 from plant_perception.nodes.player import Player
 from plant_perception.srv import StartVisit
 from plant_perception.synthesis.drive import ROBOTS, record
+from plant_perception.synthesis.faults import ORDINARY
 from plant_perception.synthesis.field import DEMO_AGES, DEMO_ROW
 
 
@@ -25,7 +26,8 @@ def main() -> None:
         for visit, age in enumerate(DEMO_AGES):
             with TemporaryDirectory() as folder:
                 bag, day = Path(folder) / "drive", now + timedelta(age - DEMO_AGES[-1])
-                record(bag, DEMO_ROW.scene(age), ROBOTS["depth_camera"], day, seed=visit, backwards=visit % 2 == 1)
+                scene, robot = DEMO_ROW.scene(age), ROBOTS["depth_camera"]
+                record(bag, scene, robot, day, faults=ORDINARY, native=True, seed=visit, backwards=visit % 2 == 1)
                 _call(node, StartVisit, "mapper/start_visit", site=f"demo {now:%Y-%m-%d %H:%M:%S}")
                 node.get_logger().info(f"driving on day {age}")
                 player.play(bag)

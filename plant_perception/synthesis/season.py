@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from plant_perception.synthesis.drive import Robot, record
+from plant_perception.synthesis.faults import PERFECT, Faults
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.scans import holed, noisy, thickened, viewed
 from plant_perception.synthesis.scenery import pot
@@ -51,7 +52,16 @@ def scan_plants(
     return folder / SCANS
 
 
-def drive_row(folder: Path, row: Row, ages: Sequence[float], robot: Robot, *, on_progress: Progress) -> Path:
+def drive_row(
+    folder: Path,
+    row: Row,
+    ages: Sequence[float],
+    robot: Robot,
+    *,
+    faults: Faults = PERFECT,
+    native: bool = False,
+    on_progress: Progress,
+) -> Path:
     """Record a bag of the row at each age, driving back on every other visit. Returns the scan list."""
     ledger = Ledger(folder)
     for visit, age in enumerate(ages):
@@ -67,6 +77,8 @@ def drive_row(folder: Path, row: Row, ages: Sequence[float], robot: Robot, *, on
             row.scene(age),
             robot,
             time_at(age),
+            faults=faults,
+            native=native,
             seed=row.seed + visit,
             backwards=visit % 2 == 1,
             on_progress=report,
