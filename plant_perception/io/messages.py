@@ -14,6 +14,8 @@ from plant_perception.errors import InputError
 
 SECOND = 10**9  # stamps are whole nanoseconds
 CLOUD, TF, ODOMETRY = "sensor_msgs/msg/PointCloud2", "tf2_msgs/msg/TFMessage", "nav_msgs/msg/Odometry"
+IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO, SCAN = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/LaserScan"
 OWN = "plant_perception/msg/"
 
 
@@ -77,6 +79,10 @@ def time_message(stamp: int) -> Any:
 
 def stamp_of(time: Any) -> int:
     return time.sec * SECOND + time.nanosec
+
+
+def frame_of(content: Any) -> str:
+    return content.header.frame_id.lstrip("/")
 
 
 def header(stamp: int, frame_id: str) -> Any:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from plant_perception.errors import InputError
-from plant_perception.io.messages import CLOUD, SECOND, message, stamp_of
+from plant_perception.io.messages import CLOUD, SECOND, frame_of, message, stamp_of
 
 FORMATS = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))  # by PointField.datatype
 TIME_FIELDS = ("t", "time", "timestamp", "offset_time", "time_stamp")
+COLOUR_FIELDS = ("rgb", "rgba")
+OPAQUE = np.uint32(0xFF000000)
 LONGEST_SWEEP = 0.5  # s; per-point times further from the stamp are in units that we don't know
 
 
@@ -28,7 +30,7 @@ class Frame:
 
 def read_frame(topic: str, cloud: Any, max_points: int) -> Frame:
     """Unpack a PointCloud2, or raise InputError if it contradicts itself or is too large."""
-    stamp, frame_id = stamp_of(cloud.header.stamp), cloud.header.frame_id.lstrip("/")
+    stamp, frame_id = stamp_of(cloud.header.stamp), frame_of(cloud)
     if not cloud.width * cloud.height:
         return Frame(topic, frame_id, stamp, np.empty((3, 0), np.float32), 0)
     if cloud.width * cloud.height > max_points:
@@ -40,7 +42,7 @@ def read_frame(topic: str, cloud: Any, max_points: int) -> Frame:
     for row, axis in zip(xyz, "xyz", strict=True):
         row[:] = columns[axis]
     times = next((_seconds_after(stamp, columns[name].ravel()) for name in TIME_FIELDS if name in columns), None)
-    return Frame(topic, frame_id, stamp, xyz.reshape(3, -1), cloud.width, times)
+    return Frame(topic, frame_id, stamp, xyz.reshape(3, -1), cloud.width, times, _colours(columns))
 
 
 def read_fields(cloud: Any) -> dict[str, np.ndarray]:
@@ -59,6 +61,15 @@ def read_fields(cloud: Any) -> dict[str, np.ndarray]:
                 offset = field.offset if size else 0
                 columns[field.name] = np.ndarray((cloud.height, cloud.width), dtype, cloud.data, offset, strides)
     return columns
+
+
+def _colours(columns: dict[str, np.ndarray]) -> np.ndarray | None:
+    """Drivers pack the three bytes into one field, which most declare as a float, and leave its alpha to chance."""
+    for name in COLOUR_FIELDS:
+        if name in columns and columns[name].itemsize == 4:
+            packed = columns[name].view(columns[name].dtype.str[0] + "u4").astype(np.uint32).ravel()
+            return np.where(packed & ~OPAQUE, packed | OPAQUE, np.uint32(0))  # black: the colour camera didn't see it
+    return None
 
 
 def _seconds_after(stamp: int, values: np.ndarray) -> np.ndarray | None:

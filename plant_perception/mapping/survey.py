@@ -2,52 +2,62 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
 from plant_perception.io.bag_formats import Record
-from plant_perception.io.messages import CLOUD, ODOMETRY, OWN, SECOND, TF
+from plant_perception.io.messages import CAMERA_INFO, CLOUD, ODOMETRY, SCAN, SECOND, TF
+from plant_perception.mapping.frames import Sensor
 from plant_perception.mapping.poses import NoPose, PoseTree, tracked_frame
+from plant_perception.mapping.sensors import choose_sensors
+from plant_perception.mapping.topics import SENSOR_KINDS, Heard, candidates, hear, suggests_depth, vendor_mends
 
 PATIENCE = 30 * SECOND  # how long into the bag a better frame than the present root may appear
 
 
 @dataclass(frozen=True)
 class Plan:
-    sensors: list[str]
+    sensors: list[Sensor]
     pose_topics: list[str]
     frame: str
     mounts: list[Record]  # the static transforms, which a bag may hold later than its first frames
+    infos: dict[str, Any]  # likewise the first CameraInfo, by topic
+    notes: list[str]
 
 
 def survey(bag: Bag, settings: MappingSettings) -> Plan:
     """Read no further than needed. Raises InputError, with the candidates, where the choice is unclear."""
-    clouds = _cloud_topics(bag, settings)
-    tf, odometry = _of_kind(bag, TF), _named(bag, ODOMETRY, (settings.odometry,) if settings.odometry else ())
-    tree, frames, mounts, spare, start = PoseTree(), dict[str, str](), [], {}, None
-    for record in bag.records({*clouds, *tf, *odometry}):
-        name, start = record.topic.name, start or record.time
-        if name in frames or name in spare:
+    named = _named(bag, (*SENSOR_KINDS, CAMERA_INFO), settings.topics)
+    topics, tf = candidates(bag.topics, named), _of_kind(bag, (TF,))
+    odometry = _named(bag, (ODOMETRY,), (settings.odometry,) if settings.odometry else ()) or _of_kind(bag, (ODOMETRY,))
+    awaited = {*named} or {name for name in topics if bag.topics[name] == CLOUD}
+    tree, heard, mounts, spare, start = PoseTree(), dict[str, Heard](), [], {}, None
+    for record in bag.records({*topics, *tf, *odometry} if topics else ()):
+        (name, kind), start = record.topic, start or record.time
+        if name in heard or name in spare:
             continue
+        record = record._replace(payload=memoryview(bytes(record.payload)))  # what is kept must not hold its chunk
         with suppress(InputError):  # garbled messages are counted when the bag is replayed
             content = bag.decode(record)
             if name in odometry:
                 spare[name] = content
             elif name in tf:
                 tree.add_tf(content, is_static(name))
-                mounts += [record._replace(payload=memoryview(bytes(record.payload)))] if is_static(name) else []
-            elif content.width * content.height:
-                frames[name] = content.header.frame_id.lstrip("/")
-        if len(frames) == len(clouds):
-            roots = {tree.ancestors(frame)[-1] for frame in frames.values()}
-            if (goal := settings.frame or "map") in tree and roots == {tree.ancestors(goal)[-1]}:
+                mounts += [record] if is_static(name) else []
+            elif first := hear(name, kind, content):
+                heard[name] = first
+        roots = {each.topic: tree.ancestors(each.frame_id)[-1] for each in heard.values() if each.measures}
+        if roots and awaited <= heard.keys():
+            goal = settings.frame or "map"
+            if len(heard) == len(topics) and goal in tree and {*roots.values()} == {tree.ancestors(goal)[-1]}:
                 break
-            if record.time - start > PATIENCE and (spare or all(map(tree.is_world, roots))):
+            needed = [roots[name] for name in awaited & roots.keys() or roots]
+            if record.time - start > PATIENCE and (spare or all(map(tree.is_world, needed))):
                 break
-    if not frames:
-        raise InputError(f"{bag.path} has no points on {', '.join(clouds)}; check the sensor. {_damage(bag)}".strip())
 
+    frames = {name: each.frame_id for name, each in heard.items() if each.measures or name in named}
     # Odometry is needed where it tracks a frame that hangs fixed from the top of a sensor's tree.
     roots = {tree.ancestors(frame)[-1] for frame in frames.values() if not tree.is_world(frame)}
     parts = {name: tracked_frame(content) for name, content in sorted(spare.items())}
@@ -56,46 +66,48 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
         raise InputError(f"{bag.path} has poses on {', '.join(useful)}; choose one with the setting `odometry`")
     for name in useful:
         tree.add_odometry(spare[name])
-    sensors = clouds if settings.topics else _sensors(bag, tree, frames)
-    target = _target(bag, tree, [frames[name] for name in sensors if name in frames], settings.frame.lstrip("/"))
-    return Plan(sensors, tf + useful, target, mounts)
+    try:
+        choice = choose_sensors(heard, named, tree, settings.max_frame_points)
+    except InputError as error:
+        raise InputError(f"{bag.path} has {error}") from error
+    if not choice.sensors or (named and choice.faults):
+        raise InputError(f"{bag.path} {_lack(bag, topics, choice.faults)}. {_damage(bag)}".strip())
+    target = _target(bag, tree, [frames[sensor.topic] for sensor in choice.sensors], settings.frame.lstrip("/"))
+    infos = {name: each.first for name, each in heard.items() if each.role == "info"}
+    notes = choice.notes + [f"leaving out {fault}" for fault in choice.faults]
+    return Plan(choice.sensors, tf + useful, target, mounts, infos, notes + ([] if named else vendor_mends(bag.topics)))
 
 
 def is_static(topic: str) -> bool:
     return topic.endswith("tf_static")
 
 
-def _cloud_topics(bag: Bag, settings: MappingSettings) -> list[str]:
-    own = {name.rpartition("/")[0] + "/labelled_points" for name, kind in bag.topics.items() if kind.startswith(OWN)}
-    clouds = _named(bag, CLOUD, settings.topics)
-    if clouds := [name for name in clouds if settings.topics or name not in {*own, "/labelled_points"}]:
-        return clouds
+def _lack(bag: Bag, topics: list[str], faults: list[str]) -> str:
+    """Say why a bag has no sensor to fuse."""
+    if faults := faults + vendor_mends(bag.topics):
+        return f"can't be used: {'. '.join(faults)}"
+    if silent := [name for name in topics if bag.topics[name] in (CLOUD, SCAN) or suggests_depth(name)]:
+        return f"has no points on {', '.join(silent)}; check the sensor"
     listing = ", ".join(f"{name} ({kind})" for name, kind in sorted(bag.topics.items())) or "none"
-    raise InputError(
-        f"{bag.path} has no sensor's PointCloud2 topic; record one. Its topics: {listing}. {_damage(bag)}".strip()
+    return (
+        "has no sensor's PointCloud2 topic, depth Image (encoding 16UC1 or 32FC1) or LaserScan; record one. "
+        f"Its topics: {listing}"
     )
 
 
-def _of_kind(bag: Bag, kind: str) -> list[str]:
-    return sorted(name for name in bag.topics if bag.topics[name] == kind)
+def _of_kind(bag: Bag, kinds: tuple[str, ...]) -> list[str]:
+    return sorted(name for name in bag.topics if bag.topics[name] in kinds)
 
 
-def _named(bag: Bag, kind: str, names: tuple[str, ...]) -> list[str]:
-    """Return the topics that the user named, or else all of a kind."""
-    found, wanted = _of_kind(bag, kind), sorted({"/" + name.lstrip("/") for name in names})
+def _named(bag: Bag, kinds: tuple[str, ...], names: tuple[str, ...]) -> list[str]:
+    """Return the topics that the user named, which must have one of the given types."""
+    found, wanted = _of_kind(bag, kinds), sorted({"/" + name.lstrip("/") for name in names})
     if absent := [name for name in wanted if name not in found]:
-        choice = ", ".join(found) or "none"
-        raise InputError(f"{bag.path} has no {kind} topic {', '.join(absent)}; choose among those it has: {choice}")
-    return wanted or found
-
-
-def _sensors(bag: Bag, tree: PoseTree, frames: dict[str, str]) -> list[str]:
-    """Clouds in a world frame are a SLAM system's output, and are taken only where there is nothing else."""
-    raw = [name for name in sorted(frames) if not tree.is_world(frames[name])]
-    if len({frames[name] for name in raw}) < len(raw) or (not raw and len(frames) > 1):
-        listing = ", ".join(f"{name} (in '{frame}')" for name, frame in sorted(frames.items()))
-        raise InputError(f"{bag.path} has clouds that may repeat each other; choose with --topics among {listing}")
-    return raw or list(frames)
+        if mends := vendor_mends({name: bag.topics.get(name, "") for name in absent}):
+            raise InputError(f"{bag.path} can't be used: {'. '.join(mends)}")
+        what, choice = "sensor" if CLOUD in kinds else kinds[0], ", ".join(found) or "none"
+        raise InputError(f"{bag.path} has no {what} topic {', '.join(absent)}; choose among those it has: {choice}")
+    return wanted
 
 
 def _target(bag: Bag, tree: PoseTree, frames: list[str], chosen: str) -> str:
