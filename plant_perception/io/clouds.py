@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plant_perception.errors import InputError
+from plant_perception.io.cloud_colours import colour_fields, colours_of
 from plant_perception.io.ply import read_vertices
 from plant_perception.io.text_clouds import TextFields
 from plant_perception.model import NOT_PLANT, Cloud
@@ -23,17 +24,34 @@ Fields = tuple[Sequence[str], Callable[[Sequence[str]], list[np.ndarray]]]  # th
 
 
 def read_cloud(path: str | Path, settings: "Settings") -> Cloud:
-    """Return the file's finite points in order, in metres with +Z up, with their organs if `settings.organs` is set."""
-    points, fields = read_points(Path(path), settings.units, settings.up, [settings.organs] if settings.organs else [])
-    return Cloud(points, *fields)
+    """Return the file's finite points in order, in metres with +Z up.
+
+    They have the file's colours, if any, and their organs if `settings.organs` is set.
+    """
+    labels = [settings.organs] if settings.organs else []
+    points, organs, colours = _read(Path(path), settings.units, settings.up, labels, with_colour=True)
+    return Cloud(points, organs[0] if organs else None, colours)
 
 
 def read_points(
     path: Path, units: str = "m", up: str = "z", labels: Sequence[str] = ()
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the (N, 3) finite points, and those fields as whole numbers, with -1 for a missing value."""
+    return _read(path, units, up, labels, with_colour=False)[:2]
+
+
+def _read(
+    path: Path, units: str, up: str, labels: Sequence[str], with_colour: bool
+) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
     with _opened(path) as (names, read):
-        x, y, z, *fields = read([_find(path, name, names) for name in ("x", "y", "z", *labels)])
+        needed = [_find(path, name, names) for name in ("x", "y", "z", *labels)]
+        channels = [_find(path, name, names) for name in colour_fields(set(map(_plain, names))) if with_colour]
+        try:
+            x, y, z, *fields = read(needed + channels)
+        except InputError:
+            if not channels:
+                raise
+            x, y, z, *fields = read(needed)  # a text file's colours may have empty cells, and its points be sound
     points = np.empty((len(x), 3))
     with np.errstate(invalid="ignore"):
         points[:, 0], points[:, 1], points[:, 2] = (x, y, z) if up == "z" else (x, -z.astype(float), y)
@@ -43,7 +61,8 @@ def read_points(
         raise InputError(f"{path}: the cloud has no points with finite coordinates. Export it again, or leave it out.")
     if not finite.all():
         points, fields = points[finite], [values[finite] for values in fields]
-    return points, [_whole_numbers(path, name, values) for name, values in zip(labels, fields, strict=True)]
+    numbers = [_whole_numbers(path, name, values) for name, values in zip(labels, fields, strict=False)]
+    return points, numbers, colours_of(fields[len(labels) :])
 
 
 def fingerprint(path: Path) -> str:
