@@ -26,17 +26,20 @@ def measure(stretch: Stretch, settings: Settings, threads: int = 1) -> Observati
     points = stretch.cloud.points
     if points.shape[1:] != (3,) or not np.isfinite(points).all():
         raise InputError(f"a cloud takes (N, 3) finite points, but these have the shape {points.shape} or hold NaN")
+    if (colours := stretch.cloud.colours) is not None and (colours.shape != points.shape or colours.dtype != np.uint8):
+        raise InputError(f"a cloud's colours must be {points.shape} uint8, but are {colours.shape} {colours.dtype}")
     if not len(points):
         raise InputError("the cloud has no finite points; check how it was exported")
     with on_threads(threads) as each:
         segmentation = segment(stretch, settings, each)
         clouds = [cloud for _, cloud in segmentation.plants]
-        outcomes = in_batches(partial(_measure_plants, settings, stretch.voxel_size), clouds, each)
-    return _observation(points, segmentation, outcomes)
+        outcomes = in_batches(partial(_measure_plants, settings, stretch), clouds, each)
+    return _observation(stretch, segmentation, outcomes)
 
 
-def _observation(points: np.ndarray, segmentation: Segmentation, outcomes: Sequence[Plant | Exception]) -> Observation:
+def _observation(stretch: Stretch, segmentation: Segmentation, outcomes: Sequence[Plant | Exception]) -> Observation:
     """Label the points of the plants that could be measured, and warn of the others."""
+    points, colours = stretch.cloud.points, stretch.cloud.colours
     plant_numbers, organs = np.zeros(len(points), np.int32), np.full(len(points), NOT_PLANT, np.int32)
     plants, warnings = [], []
     for (members, cloud), outcome in zip(segmentation.plants, outcomes, strict=True):
@@ -45,11 +48,23 @@ def _observation(points: np.ndarray, segmentation: Segmentation, outcomes: Seque
             plant_numbers[members], organs[members] = len(plants), cloud.organs
         else:
             warnings.append(f"left out the plant at x={cloud.base[0]:.2f} y={cloud.base[1]:.2f}: {outcome!r}")
-    owned = slice(None) if segmentation.owned.all() else segmentation.owned  # a slice spares a copy
-    return Observation(tuple(plants), points[owned], plant_numbers[owned], organs[owned], tuple(warnings))
+    is_owned = segmentation.owned
+    if stretch.repeated is not None:  # of a plant that was passed twice, the study chooses; the soil stays the first
+        is_owned = is_owned & ((plant_numbers > 0) | ~stretch.repeated)
+    owned = slice(None) if is_owned.all() else is_owned  # a slice spares a copy
+    return Observation(
+        tuple(plants),
+        points[owned],
+        plant_numbers[owned],
+        organs[owned],
+        tuple(warnings),
+        None if colours is None else colours[owned],
+        stretch.blur,
+        stretch.calibrations,
+    )
 
 
-def _measure_plants(settings: Settings, voxel_size: float, clouds: Sequence[PlantCloud]) -> list[Plant | Exception]:
+def _measure_plants(settings: Settings, stretch: Stretch, clouds: Sequence[PlantCloud]) -> list[Plant | Exception]:
     """Return each plant, or what went wrong with it, since one bad plant never ends a run."""
     shoots, faults = [], {}
     for index, cloud in enumerate(clouds):
@@ -59,12 +74,12 @@ def _measure_plants(settings: Settings, voxel_size: float, clouds: Sequence[Plan
             shoots.append((cloud, skeleton, describe(cloud, skeleton)))
         except Exception as error:
             faults[index] = error
-    plants = map(judged, _with_traits(shoots, settings, voxel_size))
+    plants = map(judged, _with_traits(shoots, settings, stretch))
     return [faults[index] if index in faults else next(plants) for index in range(len(clouds))]
 
 
 def _with_traits(
-    shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], settings: Settings, voxel_size: float
+    shoots: Sequence[tuple[PlantCloud, Skeleton, Architecture]], settings: Settings, stretch: Stretch
 ) -> tuple[Plant, ...]:
     """Measure the blades of all plants in one batch."""
     leaves = [
@@ -72,7 +87,7 @@ def _with_traits(
         for plant, _, architecture in shoots
         for leaf in split_leaves(plant.points, plant.organs, [place.attachment for place in architecture.placements])
     ]
-    blades = iter(measure_blades(leaves, settings, voxel_size))
+    blades = iter(measure_blades(leaves, settings, stretch.voxel_size, stretch.blur))
     return tuple(
         Plant(
             base=plant.base,

@@ -1,7 +1,7 @@
 """The streaming pipeline under both the command and the nodes: measure, track, store."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -11,8 +11,9 @@ from plant_perception.config.files import settings_yaml
 from plant_perception.errors import InputError
 from plant_perception.io.writing import replacing
 from plant_perception.measuring import measure
-from plant_perception.model import Bounds, Observation, Sighting, Stretch
+from plant_perception.model import Bounds, Calibration, Observation, Sighting, Stretch
 from plant_perception.study import database
+from plant_perception.study.calibrations import store_calibrations
 from plant_perception.study.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
 from plant_perception.study.linking import Linker
 from plant_perception.study.observations import store_observation, stretch_warnings
@@ -77,8 +78,12 @@ class Pipeline:
         fingerprint: str = "",
         details: Mapping[str, str] | None = None,
         replaces: Visit | None = None,
+        calibrations: Iterable[Calibration] = (),
     ) -> Visit:
-        """Open a visit, or carry on with it if it is open already. Any other open visit is ended first."""
+        """Open a visit, or carry on with it if it is open already. Any other open visit is ended first.
+
+        `calibrations` are those that its mapping starts from.
+        """
         key = visit_key(site, time, fingerprint)
         if visit := self.visit:
             if visit.key == key:
@@ -91,7 +96,9 @@ class Pipeline:
         columns = {"key": key, "source": source, "fingerprint": fingerprint, "details": json.dumps(dict(details or {}))}
         columns |= {"model": describe_models(self.settings), "settings": self.settings.model_dump_json()}
         with database.transaction(self.connection, self.folder):
-            return insert_visit(self.connection, site, time, replaces, columns)
+            visit = insert_visit(self.connection, site, time, replaces, columns)
+            store_calibrations(self.connection, visit, "initial", calibrations)
+        return visit
 
     def add_stretch(self, stretch: Stretch) -> Result:
         """Measure a stretch and give its plants provisional ids. One that the visit already has is ignored."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from plant_perception.io.writing import remove_scraps, replacing
-from plant_perception.study.points import count_points, labelled_points
+from plant_perception.study.points import count_points, has_colour, labelled_points
 from plant_perception.study.visits import Visit
 
 FOLDER = "clouds"
@@ -26,11 +26,15 @@ def write_cloud(connection: sqlite3.Connection, visit: Visit, folder: Path) -> N
     path = folder / cloud_path(visit)
     count, reach = count_points(connection, visit)
     name, code = ("float", "<f4") if reach < FLOAT32_REACH else ("double", "<f8")
-    layout = np.dtype([("xyz", code, 3), ("semantic", "u1"), ("plant_id", "<i4"), ("leaf_id", "<i4")])
+    channels = ("red", "green", "blue") if has_colour(connection, visit) else ()
+    labels = [("semantic", "u1"), ("plant_id", "<i4"), ("leaf_id", "<i4")]
+    layout = np.dtype([("xyz", code, 3), *labels, ("rgb", "u1", (len(channels),))])
     header = (
         f"ply\nformat binary_little_endian 1.0\ncomment revision {visit.id}.{visit.revision} {visit.touched!r}\n"
         f"element vertex {count}\nproperty {name} x\nproperty {name} y\nproperty {name} z\n"
-        "property uchar semantic\nproperty int plant_id\nproperty int leaf_id\nend_header\n"
+        "property uchar semantic\nproperty int plant_id\nproperty int leaf_id\n"
+        + "".join(f"property uchar {channel}\n" for channel in channels)
+        + "end_header\n"
     ).encode()
     if path.is_file() and path.stat().st_size == len(header) + count * layout.itemsize:
         with path.open("rb") as stream:
@@ -42,6 +46,8 @@ def write_cloud(connection: sqlite3.Connection, visit: Visit, folder: Path) -> N
             vertices = np.empty(len(piece.points), layout)
             vertices["xyz"], vertices["semantic"] = piece.points, piece.semantic
             vertices["plant_id"], vertices["leaf_id"] = piece.plant_ids, piece.leaf_ids
+            if channels:
+                vertices["rgb"] = piece.colours
             output.write(vertices.data)
 
 

@@ -1,17 +1,15 @@
-"""The study's SQLite file: one writer, any number of readers, and a format version."""
+"""The study's SQLite file: one writer, and any number of readers."""
 
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib.resources import files
 from pathlib import Path
 
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
+from plant_perception.study import formats
 
 FILE, LOCK = "study.sqlite", ".writer.lock"
-APPLICATION_ID = 0x504C4E54
-FORMAT_VERSION = 1
 PATIENCE = 60.0  # s to wait for a reader
 
 
@@ -24,13 +22,15 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             _lock(stack.enter_context(closing(_connect(folder / LOCK, "rwc", patience=0))), folder)
             connection = stack.enter_context(closing(_connect(folder / FILE, "rwc")))
             if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                _create(connection)
-            _check_format(connection, folder)
+                formats.create(connection)
+            is_old = formats.is_old(connection, folder / FILE)
             connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 67108864; PRAGMA foreign_keys = ON;"
                 "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
             )
-        stack.callback(_leave_one_file, connection)
+            stack.callback(_leave_one_file, connection)
+            if is_old:
+                formats.migrate(connection)
         yield connection
 
 
@@ -40,8 +40,10 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
     require(folder)
     # Not read-only, so that SQLite can finish what a killed writer left.
     with explained(folder), closing(_connect(folder / FILE, "rw")) as connection:
-        connection.executescript("PRAGMA query_only = ON; BEGIN;")
-        _check_format(connection, folder)
+        connection.executescript("PRAGMA temp_store = MEMORY; BEGIN;")
+        if formats.is_old(connection, folder / FILE):
+            formats.view_as_current(connection)
+        connection.execute("PRAGMA query_only = ON")
         yield connection
 
 
@@ -87,27 +89,6 @@ def _lock(lock: sqlite3.Connection, folder: Path) -> None:
         raise StorageError(
             f"{folder}: another command or node is writing this study. Wait for it to end, or choose another folder."
         ) from error
-
-
-def _create(connection: sqlite3.Connection) -> None:
-    schema = files("plant_perception.study").joinpath("schema.sql").read_text()
-    connection.executescript(
-        f"PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN; {schema}"
-        f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-    )
-
-
-def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
-    (application,), (version,) = (
-        connection.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
-    )
-    if application != APPLICATION_ID:
-        raise StorageError(f"{folder / FILE}: this is not a study. Choose another folder.")
-    if version != FORMAT_VERSION:
-        raise StorageError(
-            f"{folder / FILE}: the study has format {version}, and this version reads format {FORMAT_VERSION}. "
-            "Upgrade plant-perception."
-        )
 
 
 def _leave_one_file(connection: sqlite3.Connection) -> None:

@@ -17,6 +17,8 @@ from plant_perception.study.tables import TABLES, Table
 from plant_perception.study.visits import Visit, select_visits
 
 SETTINGS_FILE = "settings.yaml"
+CALIBRATION_FILES = ("calibrations.csv", "sensor_calibrations.csv")
+TELLING_COLUMNS = 10  # by which a table is known as ours; later ones differ between versions
 
 
 def update_results(connection: sqlite3.Connection, folder: Path) -> None:
@@ -34,18 +36,40 @@ def write_results(connection: sqlite3.Connection, layout: Layout, out: Path) -> 
 def refuse_to_overwrite(out: Path) -> None:
     """Stop where a folder that is not yet ours holds the user's own `plots.csv`, or the like."""
     with explained(out):
-        visits, header = out / "visits.csv", ",".join(TABLES["visits"].columns).encode()
-        if (out / FILE).exists() or (visits.is_file() and visits.read_bytes().startswith(header)):
+        files = table_files(out)
+        if (out / FILE).exists() or _is_our_table(files["visits"], "visits"):
             return
-        for name in (*(f"{table}.csv" for table in TABLES), SETTINGS_FILE, LAYOUT_FILE):
-            if (out / name).exists():
-                raise InputError(f"{out / name} would be overwritten. Rename it, or choose another folder.")
+        for path in (*files.values(), out / SETTINGS_FILE, out / LAYOUT_FILE):
+            if path.exists():
+                raise _overwriting(path)
+
+
+def table_files(out: Path) -> dict[str, Path]:
+    """Return where each table goes.
+
+    A study of format 1 had no calibrations, so even a folder of ours may hold the user's own file of that name.
+    """
+    for path in (out / name for name in CALIBRATION_FILES):
+        if not path.exists() or _is_our_table(path, "calibrations"):
+            return {name: out / f"{name}.csv" for name in TABLES} | {"calibrations": path}
+    raise _overwriting(path)
+
+
+def _is_our_table(path: Path, name: str) -> bool:
+    heading = ",".join(TABLES[name].columns[:TELLING_COLUMNS]).encode()
+    return path.is_file() and path.read_bytes().startswith(heading)
+
+
+def _overwriting(path: Path) -> InputError:
+    return InputError(f"{path} would be overwritten. Rename it, or choose another folder.")
 
 
 def write_tables(connection: sqlite3.Connection, layout: Layout, out: Path) -> None:
     visits = select_visits(connection)
+    with explained(out):
+        files = table_files(out)
     with ExitStack() as stack, without_collector():
-        paths = {name: stack.enter_context(replacing(out / f"{name}.csv")) for name in TABLES}
+        paths = {name: stack.enter_context(replacing(path)) for name, path in files.items()}
         streams = {name: stack.enter_context(paths[name].open("w", encoding="utf-8", newline="")) for name in TABLES}
         details = {name: detail_columns(table, visits, layout) for name, table in TABLES.items()}
         for name, table in TABLES.items():

@@ -3,16 +3,22 @@
 import json
 import sqlite3
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 
 from plant_perception.geometry.pairs import mutual_nearest
-from plant_perception.model import Bounds, Observation, Plant
+from plant_perception.model import EVERYWHERE, Bounds, Observation, Plant
 from plant_perception.study import codec
+from plant_perception.study.calibrations import store_calibrations
+from plant_perception.study.organs import store_organs
 from plant_perception.study.points import store_points
 from plant_perception.study.visits import Visit
 
 BORDER_REACH = 0.025  # m; how far apart two stretches may see a stem base on their border, which both then claim
+# A second pass's stretch holds both passes' views, so its plant wins down to this share of the first one's points.
+# With fewer, the mapper has lost the first pass, or the stretch's edge cuts the plant.
+SECOND_PASS_SHARE = 0.8
 
 
 def store_observation(
@@ -24,22 +30,19 @@ def store_observation(
         (visit.id,),
     ).fetchall()
     doubles = _doubles(connection, visit, observation.plants, core, earlier, reach)
-    connection.execute(
-        "INSERT INTO stretches VALUES (?, ?, ?, ?)",
-        (visit.id, sequence, json.dumps([float(side) for side in core]), json.dumps(observation.warnings)),
-    )
-    store_points(connection, visit, sequence, observation)
+    _store_stretch(connection, visit, sequence, core, observation)
     counts = np.bincount(observation.plant_numbers, minlength=len(observation.plants) + 1).tolist()
     kept, places = {}, len(earlier)
     for number in _along_the_row(observation.plants, earlier):
         plant = observation.plants[number - 1]
-        rival, place, rival_count = doubles.get(number, (None, places, -1))[:3]
+        rival, place, to_beat = doubles.get(number, (None, places, -1))
         places += rival is None
-        better = counts[number] > rival_count
+        better = counts[number] > to_beat
         cells = visit.id, sequence, number, place if better else None, counts[number], *plant.base.tolist()
         query = "INSERT INTO plants VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        row = connection.execute(query, (*cells, *codec.encode(plant))).lastrowid
-        if better and row:
+        row = connection.execute(query, (*cells, *codec.encode(plant))).lastrowid or 0
+        store_organs(connection, row, plant)
+        if better:
             connection.execute("UPDATE plants SET place = NULL WHERE id = ?", (rival,))
             kept[row] = rival
     return kept
@@ -60,6 +63,26 @@ def stretch_warnings(connection: sqlite3.Connection, visit: Visit) -> dict[int, 
     return {sequence: json.loads(warnings) for sequence, warnings in rows}
 
 
+def median_blur(connection: sqlite3.Connection, visit: Visit) -> float | None:
+    """Return the median blur of the visit's stretches, in m, or None where it has no map of ours."""
+    query = "SELECT blur FROM stretches WHERE visit = ? AND layer = 'observed' AND blur NOT NULL"
+    blurs = [blur for (blur,) in connection.execute(query, (visit.id,))]
+    return median(blurs) if blurs else None
+
+
+def _store_stretch(
+    connection: sqlite3.Connection, visit: Visit, sequence: int, core: Bounds, observation: Observation
+) -> None:
+    sides, blur = json.dumps([float(side) for side in core]), observation.blur
+    connection.execute(
+        "INSERT INTO stretches (visit, sequence, core, warnings, blur) VALUES (?, ?, ?, ?, ?)",
+        (visit.id, sequence, sides, json.dumps(observation.warnings), None if blur is None else float(blur)),
+    )
+    store_points(connection, visit, sequence, observation)
+    if (sequence,) == connection.execute("SELECT max(sequence) FROM stretches WHERE visit = ?", (visit.id,)).fetchone():
+        store_calibrations(connection, visit, "found", observation.calibrations)
+
+
 def _along_the_row(plants: Sequence[Plant], earlier: list) -> list[int]:
     """Return the plants' numbers in the order in which they get ids: onward from the earlier ones, along X or Y."""
     if not plants:
@@ -72,15 +95,20 @@ def _along_the_row(plants: Sequence[Plant], earlier: list) -> list[int]:
 
 def _doubles(
     connection: sqlite3.Connection, visit: Visit, plants: Sequence[Plant], core: Bounds, earlier: list, reach: float
-) -> dict[int, tuple]:
-    """Pair new plants, by number, with earlier rows: each is the other's nearest, and they are within reach."""
+) -> dict[int, tuple[int, int, float]]:
+    """Pair new plants with earlier ones: each is the other's nearest, and they are within reach.
+
+    Returns, by the new plant's number, the earlier one's row and place, and the count of points to beat.
+    """
     bases, earlier_bases = np.array([plant.base[:2] for plant in plants]), np.array([row[3:5] for row in earlier])
     doubles, query = {}, "SELECT core FROM stretches WHERE visit = ? AND sequence = ?"
     for index, (nearest, distance) in mutual_nearest(bases, earlier_bases).items():
         if distance < reach:
-            (other,) = connection.execute(query, (visit.id, earlier[nearest][5])).fetchone()
-            if distance < BORDER_REACH or _overlap(core, json.loads(other)):
-                doubles[index + 1] = earlier[nearest]
+            row, place, count, _, _, sequence = earlier[nearest]
+            again = _overlap(core, json.loads(connection.execute(query, (visit.id, sequence)).fetchone()[0]))
+            if again or distance < BORDER_REACH:
+                holds_both = again and tuple(core) != EVERYWHERE  # a cloud that came whole holds only its own view
+                doubles[index + 1] = row, place, count * (SECOND_PASS_SHARE if holds_both else 1)
     return doubles
 
 

@@ -14,6 +14,7 @@ from plant_perception.study.visits import Visit
 PART = 500_000  # points that are read or written at once
 ORIGIN_STEP = 64.0  # m; a cloud near zero keeps the origin zero, and so its exact float32 coordinates
 SEMANTIC_STEM, SEMANTIC_LEAF = 1, 2
+UNCOLOURED = 20  # bytes of a point before its colour
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class LabelledPoints:
     semantic: np.ndarray  # (N,) 0 not plant, 1 stem, 2 leaf
     plant_ids: np.ndarray  # (N,) 0 for none
     leaf_ids: np.ndarray  # (N,) 0 for none
+    colours: np.ndarray | None = None  # (N, 3) uint8, where the visit has colour; black where none was seen
 
 
 def store_points(connection: sqlite3.Connection, visit: Visit, sequence: int, observation: Observation) -> None:
@@ -32,6 +34,8 @@ def store_points(connection: sqlite3.Connection, visit: Visit, sequence: int, ob
         columns += [
             labels[start : start + PART].astype("<i4") for labels in (observation.plant_numbers, observation.organs)
         ]
+        if observation.colours is not None:
+            columns.append(observation.colours[start : start + PART].astype("u1", order="C"))
         connection.execute(
             "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (visit.id, sequence, part, len(points), *origin.tolist(), b"".join(column.data for column in columns)),
@@ -49,6 +53,11 @@ def count_points(connection: sqlite3.Connection, visit: Visit) -> tuple[int, flo
     return int(stored - doubled), reach or 0.0
 
 
+def has_colour(connection: sqlite3.Connection, visit: Visit) -> bool:
+    query = "SELECT 1 FROM points WHERE visit = ? AND length(data) > ? * count"
+    return bool(connection.execute(query, (visit.id, UNCOLOURED)).fetchone())
+
+
 def labelled_points(
     connection: sqlite3.Connection, visit: Visit, sequence: int | None = None
 ) -> Iterator[LabelledPoints]:
@@ -57,11 +66,14 @@ def labelled_points(
         "SELECT rowid, sequence FROM points WHERE visit = ? AND sequence = coalesce(?, sequence) ORDER BY 2, part",
         (visit.id, sequence),
     ).fetchall()
-    labels = None
+    labels, coloured = None, has_colour(connection, visit)
     for row, stretch in parts:
         if labels is None or labels.sequence != stretch:
             labels = _Labels(connection, visit, stretch)
-        yield labels.apply(*_read_part(connection, row))
+        points, plant_numbers, organs, colours = _read_part(connection, row)
+        if coloured and colours is None:
+            colours = np.zeros(points.shape, np.uint8)
+        yield labels.apply(points, plant_numbers, organs, colours)
 
 
 def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
@@ -71,7 +83,7 @@ def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple
         query = "SELECT rowid FROM points WHERE visit = ? AND sequence = ? ORDER BY part"
         parts = [(np.empty((0, 3)), np.empty(0, np.int32), np.empty(0, np.int32))]
         for (row,) in connection.execute(query, (visit.id, sequence)).fetchall():
-            points, numbers, organs = _read_part(connection, row)
+            points, numbers, organs, _ = _read_part(connection, row)
             kept = (numbers > 0) & (organs > NOT_PLANT)
             parts.append((points[kept], numbers[kept], organs[kept]))
         points, numbers, organs = map(np.concatenate, zip(*parts, strict=True))
@@ -82,15 +94,18 @@ def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple
             yield row, (points[members] - base).astype(np.float32), organs[members]
 
 
-def _read_part(connection: sqlite3.Connection, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _read_part(
+    connection: sqlite3.Connection, row: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     count, *origin, data = connection.execute(
         "SELECT count, x, y, z, data FROM points WHERE rowid = ?", (row,)
     ).fetchone()
     points = np.frombuffer(data, "<f4", 3 * count).reshape(count, 3).astype(float)
     if any(origin):
         points += origin
-    plant_numbers, organs = np.frombuffer(data, "<i4", offset=12 * count).reshape(2, count)
-    return points, plant_numbers, organs
+    plant_numbers, organs = np.frombuffer(data, "<i4", 2 * count, 12 * count).reshape(2, count)
+    colours = np.frombuffer(data, "u1")[UNCOLOURED * count :].reshape(-1, 3)
+    return points, plant_numbers, organs, colours if len(colours) else None
 
 
 class _Labels:
@@ -121,10 +136,12 @@ class _Labels:
         self._starts, self._ends = np.array(starts), np.array([*starts[1:], len(slots)]) - 1
         self._table = np.array(slots, np.int32).T.copy()
 
-    def apply(self, points: np.ndarray, plant_numbers: np.ndarray, organs: np.ndarray) -> LabelledPoints:
+    def apply(
+        self, points: np.ndarray, plant_numbers: np.ndarray, organs: np.ndarray, colours: np.ndarray | None
+    ) -> LabelledPoints:
         slots = np.minimum(self._starts[plant_numbers] + (organs - NOT_PLANT), self._ends[plant_numbers])
         if self._table[0].min() < 0:
             kept = self._table[0][slots] >= 0
-            points, slots = points[kept], slots[kept]
+            points, slots, colours = points[kept], slots[kept], None if colours is None else colours[kept]
         semantic, plant_ids, leaf_ids = self._table
-        return LabelledPoints(points, semantic.astype(np.uint8)[slots], plant_ids[slots], leaf_ids[slots])
+        return LabelledPoints(points, semantic.astype(np.uint8)[slots], plant_ids[slots], leaf_ids[slots], colours)

@@ -18,7 +18,7 @@ from plant_perception.study.gc_pause import without_collector
 from plant_perception.study.genotypes import Comparison, compare_genotypes
 from plant_perception.study.layout import read_layout, save_layout, study_layout
 from plant_perception.study.observations import observed_plants
-from plant_perception.study.points import LabelledPoints, count_points, labelled_points, plant_points
+from plant_perception.study.points import LabelledPoints, count_points, has_colour, labelled_points, plant_points
 from plant_perception.study.records import Site, layout_warnings, read_sites
 from plant_perception.study.sightings import plant_history, plant_rows, read_sighting
 from plant_perception.study.tables import TABLES
@@ -93,11 +93,16 @@ class Study:
             visit = numbered(visits_of_site(self.connection, choose_site(self.visits, site, "Name one")), visit)
         count, start = count_points(self.connection, visit)[0], 0
         whole = LabelledPoints(
-            np.empty((count, 3)), *(np.empty(count, kind) for kind in (np.uint8, np.int32, np.int32))
+            np.empty((count, 3)),
+            np.empty(count, np.uint8),
+            np.empty(count, np.int32),
+            np.empty(count, np.int32),
+            np.empty((count, 3), np.uint8) if has_colour(self.connection, visit) else None,
         )
         for piece in labelled_points(self.connection, visit):
             for name, values in vars(piece).items():
-                getattr(whole, name)[start : start + len(values)] = values
+                if values is not None:
+                    getattr(whole, name)[start : start + len(values)] = values
             start += len(piece.points)
         return whole
 

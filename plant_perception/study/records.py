@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from plant_perception.model import Identity, Link
+from plant_perception.model import Calibration, Identity, Link
 from plant_perception.study import codec
+from plant_perception.study.calibrations import read_calibrations
 from plant_perception.study.layout import Layout
+from plant_perception.study.observations import median_blur
 from plant_perception.study.visits import Visit, select_visits
 
 
@@ -78,6 +80,8 @@ class Site:
     records: Sequence[Sequence[Record]]  # for each visit, by plant_id
     positions: dict[int, tuple[float, float]]  # of each plant_id, in the frame in which the visits agree
     plots: dict[int, int]  # the index in the layout of each plant_id that stands in a plot
+    blurs: Sequence[float | None]  # for each visit, of its map
+    calibrations: Sequence[Sequence[Calibration]]  # for each visit, as it found them
 
     def aligned(self, visit: Visit) -> bool:
         return visit.chain == min(other.chain for other in self.visits)
@@ -108,7 +112,9 @@ def read_sites(connection: sqlite3.Connection, layout: Layout) -> Iterator[Site]
         for record in (record for group in records for record in group):
             if record.plant.plant_id in plots:
                 record.details.update(layout.plots[plots[record.plant.plant_id]].details)
-        yield Site(name, visits, records, positions, plots)
+        blurs = [median_blur(connection, visit) for visit in visits]
+        calibrations = [read_calibrations(connection, visit) for visit in visits]
+        yield Site(name, visits, records, positions, plots, blurs, calibrations)
 
 
 def layout_warnings(connection: sqlite3.Connection, layout: Layout) -> list[str]:

@@ -1,3 +1,5 @@
+-- The tables of format 1. A study also has those of format_2.sql.
+
 -- Observations: written once, and changed only by measuring the visit again.
 
 CREATE TABLE visits (
@@ -33,7 +35,8 @@ CREATE TABLE points (
     part INTEGER NOT NULL,
     count INTEGER NOT NULL,
     x REAL NOT NULL, y REAL NOT NULL, z REAL NOT NULL,  -- the origin of the coordinates in `data`
-    data BLOB NOT NULL,                 -- little-endian columns: float32 xyz, int32 plant number, int32 organ
+    data BLOB NOT NULL,                 -- little-endian columns: float32 xyz, int32 plant number, int32 organ,
+                                        -- and from format 2 on uint8 rgb where the input had colour
     PRIMARY KEY (visit, sequence, part)
 );
 

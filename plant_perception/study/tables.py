@@ -1,10 +1,12 @@
 """The rows of each table, for one site."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from plant_perception.study.calibrations import errors_of
 from plant_perception.study.clouds import cloud_path
 from plant_perception.study.growth import GrowthRow, growth_rows
 from plant_perception.study.layout import Layout
@@ -12,6 +14,12 @@ from plant_perception.study.records import BranchRow, LeafRow, PlantRow, Record,
 from plant_perception.tracking.events import correspondences
 
 VISIT = ("site", "visit", "time")
+MOUNT = ("x_m", "y_m", "z_m", "roll_rad", "pitch_rad", "yaw_rad")
+ERRORS = (
+    *((f"shift_{axis}", "m") for axis in "xyz"),
+    *((f"turn_{axis}", "rad") for axis in "xyz"),
+    ("delay", "s"),
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,26 @@ class Table:
 def _visits(site: Site, layout: Layout) -> Iterator[Block]:
     for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
         counts = len(records), sum(len(record.leaves) for record in records)
-        flags = "" if site.aligned(visit) else "unaligned"
-        row = (visit.source, cloud_path(visit).as_posix(), visit.key, visit.model, *counts, flags)
+        blurred = any("blurred" in leaf.flags.split() for record in records for leaf in record.leaves)
+        flags = " ".join(["blurred"] * blurred + ["unaligned"] * (not site.aligned(visit)))
+        row = (
+            visit.source,
+            cloud_path(visit).as_posix(),
+            visit.key,
+            visit.model,
+            *counts,
+            flags,
+            site.blurs[number - 1],
+        )
         yield Block((site.name, number, visit.stamp), [row], visit.details)
+
+
+def _calibrations(site: Site, layout: Layout) -> Iterator[Block]:
+    for number, (visit, calibrations) in enumerate(zip(site.visits, site.calibrations, strict=True), 1):
+        for one in calibrations:
+            deviations = [deviation if math.isfinite(deviation) else None for deviation in one.deviations]
+            row = (one.sensor, one.parent, *one.found, *errors_of(one).tolist(), *deviations)
+            yield Block((site.name, number, visit.stamp), [row], {})
 
 
 def _by_plant(rows: Callable[[Record], Sequence[tuple]]) -> Callable[[Site, Layout], Iterator[Block]]:
@@ -91,7 +116,9 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 
 TABLES = {
-    "visits": Table((*VISIT, "source", "cloud", "visit_id", "model", "plant_count", "leaf_count", "flags"), _visits),
+    "visits": Table(
+        (*VISIT, "source", "cloud", "visit_id", "model", "plant_count", "leaf_count", "flags", "blur_m"), _visits
+    ),
     "plants": Table((*VISIT, *PlantRow._fields), _by_plant(lambda record: [record.plant])),
     "leaves": Table((*VISIT, *LeafRow._fields), _by_plant(lambda record: record.leaves)),
     "branches": Table((*VISIT, *BranchRow._fields), _by_plant(lambda record: record.branches), detailed=False),
@@ -104,4 +131,13 @@ TABLES = {
         (*VISIT, "plant_count", "mean_height_m", "mean_leaf_count", "mean_leaf_area_m2", "mean_leaf_length_m"), _plots
     ),
     "growth": Table(("site", *GrowthRow._fields), _growth),
+    "calibrations": Table(
+        (
+            *(*VISIT, "sensor", "parent", *MOUNT),
+            *(f"{name}_{unit}" for name, unit in ERRORS),
+            *(f"{name}_sd_{unit}" for name, unit in ERRORS),
+        ),
+        _calibrations,
+        detailed=False,
+    ),
 }

@@ -38,7 +38,7 @@ def site_of(paces, sizes, noise, rng):
                     details,
                 )
             )
-    return Site("row", visits, records, {}, {})
+    return Site("row", visits, records, {}, {}, [None] * len(visits), [()] * len(visits))
 
 
 def test_a_curve_is_recovered_despite_an_outlier_and_a_missed_visit():

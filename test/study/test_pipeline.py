@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 from plyfile import PlyData
 
-from plant_perception import InputError, Pipeline, Study
-from plant_perception.model import Cloud, Identity, Plant, Stretch
+from plant_perception import InputError, Pipeline, Settings, Study, read_cloud
+from plant_perception.model import EVERYWHERE, Cloud, Identity, Plant, Stretch
 from plant_perception.study import codec, known
 from plant_perception.synthesis.truth import time_at
+from plant_perception.traits.blades import measure_blades
 
 WEST, EAST = (-math.inf, -math.inf, 0.6, math.inf), (0.6, -math.inf, math.inf, math.inf)
+ROW = (-1.0, -1.0, 2.0, 1.0)
 
 
 def ids_of(result):
@@ -99,6 +101,62 @@ def test_a_plant_passed_twice_is_one_plant_with_its_better_points(field, steps):
     assert {place: ids[0] for place, ids in final.items()} == {place: ids[0] for place, ids in first.items()}
     vertex = PlyData.read(field.folder / field.csv("visits")[0]["cloud"])["vertex"]
     assert (vertex["semantic"] > 0).sum() == pytest.approx(len(field.stretch(20).cloud.points), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("core", "share", "later_wins"), [(ROW, 0.9, True), (ROW, 0.7, False), (EVERYWHERE, 0.9, False)]
+)
+def test_a_second_pass_of_a_map_wins_unless_it_has_clearly_fewer_points(field, core, share, later_wins):
+    plant, soil = field.stretch(20, plants=(1,)).cloud, np.mgrid[-0.3:0.6:0.02, -0.3:0.3:0.02, 0:1].reshape(3, -1).T
+    with Pipeline(field.folder, field.settings) as pipeline:
+        pipeline.start_visit("row", time_at(20), "live")
+        for sequence, (kept_share, soil_end) in enumerate([(1, 0.3), (share, 0.6)]):
+            kept, ground = np.random.default_rng(0).random(len(plant.points)) < kept_share, soil[soil[:, 0] < soil_end]
+            points = np.vstack([plant.points[kept], ground])
+            organs = np.concatenate([plant.organs[kept], np.full(len(ground), -1)])
+            cloud = Cloud(points, organs, np.full(points.shape, 1 + sequence, np.uint8))  # its colour tells the pass
+            pipeline.add_stretch(Stretch(cloud, core, sequence, repeated=points[:, 0] < 0.3 if sequence else None))
+        assert len(pipeline.end_visit().sightings) == 1
+    with Study(field.folder) as study:
+        labelled = study.labelled(1)
+    assert set(labelled.colours[labelled.plant_ids > 0, 0]) == {1 + later_wins}
+    np.testing.assert_allclose(labelled.points[labelled.plant_ids == 0], soil, atol=1e-6)
+
+
+def test_colour_reaches_the_labelled_cloud_only_where_the_input_had_it(field, monkeypatch):
+    monkeypatch.setattr("plant_perception.study.points.PART", 3000)
+    field.visit(20)
+    west, east = field.stretch(21, core=WEST), field.stretch(21, core=EAST, sequence=1)
+    colours = np.random.default_rng(0).integers(1, 256, east.cloud.points.shape, np.uint8)
+    with Pipeline(field.folder, field.settings) as pipeline:
+        pipeline.start_visit("row", time_at(21), "live")
+        pipeline.add_stretch(west)
+        with pytest.raises(InputError, match="colours must be"):
+            pipeline.add_stretch(replace(east, cloud=replace(east.cloud, colours=colours / 255)))
+        pipeline.add_stretch(replace(east, cloud=replace(east.cloud, colours=colours)))
+        pipeline.end_visit()
+        pipeline.export()
+    plain, coloured = (field.folder / row["cloud"] for row in field.csv("visits"))
+    assert "red" not in PlyData.read(plain)["vertex"]
+    expected = colours * (east.cloud.points[:, :1] >= 0.6)
+    np.testing.assert_array_equal(read_cloud(coloured, Settings()).colours, expected)
+    with Study(field.folder) as study:
+        assert study.labelled(1).colours is None
+        np.testing.assert_array_equal(study.labelled(2).colours, expected)
+
+
+def test_the_blur_reaches_the_blades_and_one_blurred_leaf_flags_its_visit(field, monkeypatch):
+    def flag_the_first(leaves, settings, voxel_size, blur):
+        first, *others = measure_blades(leaves, settings)
+        return [replace(first, flags=("hidden", "blurred")) if blur > voxel_size else first, *others]
+
+    monkeypatch.setattr("plant_perception.measuring.measure_blades", flag_the_first)
+    with Pipeline(field.folder, field.settings) as pipeline:
+        for day, blur in ((20, 0.0005), (21, 0.05)):
+            pipeline.start_visit("row", time_at(day), "live")
+            pipeline.add_stretch(replace(field.stretch(20, plants=(1,)), voxel_size=0.002, blur=blur))
+            pipeline.end_visit()
+    assert [(row["blur_m"], row["flags"]) for row in field.table("visits")] == [(0.0005, ""), (0.05, "blurred")]
 
 
 def test_a_late_visit_takes_its_place_and_changes_no_id(field):
