@@ -38,6 +38,7 @@ from plant_perception.publishing.plants import (
 )
 from plant_perception.publishing.stretches import read_stretch, read_whole_cloud
 from plant_perception.publishing.visits import time_at
+from plant_perception.study.calibrations import calibrations_before
 from plant_perception.study.observations import stretch_warnings
 from plant_perception.study.results import Result
 from plant_perception.traits.blades import model_name
@@ -168,7 +169,9 @@ class PhenotyperNode(PerceptionNode):
     def _open(self, site: str, start: datetime, source: str) -> None:
         if (visit := self._pipeline.visit) and (visit.site, visit.time) != (site, start):
             self.end_visit()
-        self._persist(partial(self._pipeline.start_visit, site, start, source))
+        # The mapper has started from the same, and `process --redo` of this drive's bag will.
+        initial = calibrations_before(self._pipeline.connection, site, start) if source == FROM_MAPPER else ()
+        self._persist(partial(self._pipeline.start_visit, site, start, source, calibrations=initial))
         self._source = source
 
     def _measure(self, stretch: Stretch) -> None:
@@ -176,7 +179,10 @@ class PhenotyperNode(PerceptionNode):
         result = self._persist(partial(self._pipeline.add_stretch, stretch))
         if result.sequence is not None:  # else the study had it already
             self._publish(result)
-            self._figures = self._figures | {"time for the last stretch (s)": f"{time.monotonic() - began:.2f}"}
+            self._figures = self._figures | {
+                "time for the last stretch (s)": f"{time.monotonic() - began:.2f}",
+                "blur of the last stretch (mm)": "unknown" if stretch.blur is None else f"{1000 * stretch.blur:.2f}",
+            }
 
     def _persist(self, write: Callable[[], Answer]) -> Answer:
         """Keep trying while the disk is full: once someone makes room, nothing is lost."""

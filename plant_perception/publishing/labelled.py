@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from plant_perception.io.cloud_colours import pack_colours
 from plant_perception.io.pointcloud2 import cloud_message
 from plant_perception.palette import leaf_colours
 from plant_perception.study.results import Result
@@ -23,7 +24,7 @@ def labelled_message(result: Result, header: Any) -> Any:
             sample.extend(np.rec.fromarrays([column[chosen] for column in columns], dtype=RECORD))
     records = np.concatenate([plants.records, others.records])
     colours = np.where(records["semantic"][:, None] > 0, leaf_colours(records["leaf_id"]), SOIL_COLOUR)
-    rgb = (colours @ [1 << 16, 1 << 8, 1]).astype(np.uint32).view(np.float32)
+    rgb = pack_colours(colours)
     xyz = records["xyz"].astype(np.float32 if np.abs(records["xyz"]).max(initial=0) < FLOAT32_REACH else np.float64)
     labels = {name: records[name] for name in ("plant_id", "leaf_id")}
     return cloud_message(header, xyz, rgb=rgb, **labels, semantic=records["semantic"].astype(np.uint32))

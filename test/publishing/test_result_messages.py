@@ -7,15 +7,15 @@ from rosbags.highlevel import AnyReader
 from plant_perception import Pipeline, Settings
 from plant_perception.errors import InputError
 from plant_perception.io.messages import OWN, deserialise, header, serialise
-from plant_perception.io.pointcloud2 import read_fields
+from plant_perception.io.pointcloud2 import cloud_message, read_fields
 from plant_perception.mapping.replay import stretches_of_bag
 from plant_perception.mapping.voxel_map import GRAIN
-from plant_perception.model import Cloud, Stretch
+from plant_perception.model import Calibration, Cloud, Stretch
 from plant_perception.palette import leaf_colours
 from plant_perception.publishing import labelled
 from plant_perception.publishing.bag import ResultBag
 from plant_perception.publishing.markers import DELETE, DELETEALL, Markers
-from plant_perception.publishing.stretches import read_stretch, stretch_message
+from plant_perception.publishing.stretches import read_stretch, read_whole_cloud, stretch_message
 from plant_perception.synthesis.field import Row
 
 ROW = Row("tobacco", plants=3, gap=0.5, width=0.3, weeds=0, detail=0.003)
@@ -94,10 +94,28 @@ def test_labelled_points_are_thinned_evenly_to_a_limit(pipeline, monkeypatch):
     assert 500 <= counts.sum() <= 1001 and np.ptp(counts) <= 3 and fields["x"].dtype == np.float64
 
 
+def over_the_wire(sent):
+    content = stretch_message(sent, header(0, "utm"), "north", day(1))
+    return read_stretch(deserialise(serialise(content), OWN + "Stretch"))
+
+
 def test_a_stretch_crosses_the_wire_without_loss():
-    points = np.rint(np.random.default_rng(0).uniform(0, 20, (1000, 3)) / GRAIN) * GRAIN + [512_345, 5_612_345, 0]
-    sent = Stretch(Cloud(points), (1.0, 2.0, 3.0, 4.0), 7)
-    got = read_stretch(
-        deserialise(serialise(stretch_message(sent, header(0, "utm"), "north", day(1))), OWN + "Stretch")
-    )
-    assert np.array_equal(got.cloud.points, points) and (got.core, got.sequence) == (sent.core, 7)
+    rng = np.random.default_rng(0)
+    points = np.rint(rng.uniform(0, 20, (1000, 3)) / GRAIN) * GRAIN + [512_345, 5_612_345, 0]
+    colours, repeated = rng.integers(0, 256, points.shape, np.uint8), rng.random(1000) < 0.5
+    calibration = Calibration("camera", "base", (0.1,) * 6, tuple(rng.random(6)), 0.15, (*rng.random(6), np.inf))
+    sent = Stretch(Cloud(points, colours=colours), (1.0, 2.0, 3.0, 4.0), 7, 0.002, 0.0013, (calibration,), repeated)
+    got = over_the_wire(sent)
+    np.testing.assert_equal(vars(got.cloud), vars(sent.cloud))
+    np.testing.assert_equal(vars(got) | {"cloud": None}, vars(sent) | {"cloud": None})
+    assert (got.cloud.colours.dtype, got.repeated.dtype) == (np.uint8, bool)
+
+    bare = over_the_wire(Stretch(Cloud(points)))
+    assert (bare.cloud.colours, bare.blur, bare.calibrations, bare.repeated) == (None, None, (), None)
+
+
+def test_a_whole_cloud_keeps_its_colours():
+    points, rgb = np.array([[1, 2, 3], [np.nan, 0, 0], [4, 5, 6]]), np.array([0x102030, 0, 0xFF0001], np.uint32)
+    cloud = read_whole_cloud(cloud_message(header(0, "map"), points, rgb=rgb.view(np.float32)), Settings())
+    assert cloud.colours.tolist() == [[0x10, 0x20, 0x30], [255, 0, 1]]
+    assert read_whole_cloud(cloud_message(header(0, "map"), points), Settings()).colours is None
