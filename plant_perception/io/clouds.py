@@ -1,6 +1,8 @@
 """Cloud files: PLY, PCD, LAS, LAZ and rows of text."""
 
 import hashlib
+import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +12,7 @@ import numpy as np
 
 from plant_perception.errors import InputError
 from plant_perception.io.cloud_colours import colour_fields, colours_of
-from plant_perception.io.ply import read_vertices
+from plant_perception.io.ply import HEADER_REACH, read_vertices
 from plant_perception.io.text_clouds import TextFields
 from plant_perception.model import NOT_PLANT, Cloud
 
@@ -134,7 +136,11 @@ def _ply(path: Path) -> Fields:
 def _pcd(path: Path) -> Fields:
     from pypcd4 import PointCloud
 
-    cloud = PointCloud.from_path(path)
+    with path.open("rb") as stream:
+        is_text = re.search(rb"(?m)^DATA\s+ascii", stream.read(HEADER_REACH))
+        stream.seek(0)
+        # pypcd4 takes a space at the end of a line for one more column.
+        cloud = PointCloud.from_fileobj(io.BytesIO(b"\n".join(map(bytes.strip, stream))) if is_text else stream)
     rows = np.atleast_1d(cloud.pc_data)
     _check_count(path, cloud.metadata.points, len(rows))
     return rows.dtype.names or (), lambda names: [rows[name] for name in names]

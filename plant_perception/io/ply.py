@@ -21,7 +21,7 @@ def read_vertices(path: Path) -> tuple[int, np.ndarray]:
         match = re.search(rb"ply\s.*?end_header[ \t]*\r?\n", stream.read(HEADER_REACH), re.DOTALL)
         if not match:
             raise ValueError("it has no whole PLY header")
-        header = re.sub(rb"(?m)^(comment|obj_info)\b.*\n", b"", match[0])
+        header = re.sub(rb"(?m)^(comment|obj_info)\b.*\n|[ \t]+(?=\r?$)", b"", match[0])
         ply = PlyData.read(io.BytesIO(ELEMENT.sub(rb"\g<1>0", header)), mmap=False)
         vertex = ply["vertex"]
         if ply.elements[0] is not vertex or any(isinstance(one, PlyListProperty) for one in vertex.properties):

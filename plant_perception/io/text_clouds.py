@@ -92,6 +92,6 @@ def _numeric(cells: Sequence[str]) -> list[int]:
 
 
 def _axis(heading: str) -> str | None:
-    """Return x, y or z for headings such as `X`, `x_m`, `Z [mm]` and `Easting`."""
-    name = re.sub(r"[\W_]+[cm]?m\W*$", "", heading.casefold())
+    """Return x, y or z for headings such as `X`, `//X`, `x_m`, `Z [mm]` and `Easting`."""
+    name = re.sub(r"[\W_]+[cm]?m\W*$", "", heading.casefold().lstrip("/"))
     return name if name in ("x", "y", "z") else {"easting": "x", "northing": "y", "elevation": "z"}.get(name)

@@ -49,6 +49,14 @@ def text(lines, end="\n", encoding="utf-8"):
     return lambda path: path.write_bytes((end.join(lines) + end).encode(encoding))
 
 
+def with_trailing_spaces(write):
+    def rewrite(path):
+        write(path)
+        path.write_bytes(path.read_bytes().replace(b"\n", b" \n") + b"  \n")
+
+    return rewrite
+
+
 BINARY = {
     "plain.ply": write_ply,
     "ascii.ply": lambda path: write_ply(path, text=True),
@@ -63,6 +71,9 @@ BINARY = {
 FORMS = BINARY | {
     "mesh.ply": lambda path: write_ply(path, faces=True),
     "ascii_mesh.ply": lambda path: write_ply(path, faces=True, text=True),
+    "spaces.ply": with_trailing_spaces(BINARY["ascii.ply"]),
+    "spaces.pcd": with_trailing_spaces(BINARY["ascii.pcd"]),
+    "quoted_cloudcompare.csv": text(['"//X","Y","Z","organ"', *rows(",")]),
     "commas.csv": text(["x,y,z,organ", *rows(",")]),
     "cloudcompare.txt": text(["//X,Y,Z,scalar_organ", "70", *rows(",")]),
     "cloudcompare.asc": text(["//X Y Z Organ", *rows()]),
