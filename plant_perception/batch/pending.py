@@ -9,7 +9,9 @@ from typing import Any
 from plant_perception.batch.inputs import Job
 from plant_perception.config import NodeSettings, Settings
 from plant_perception.io.scan_list import Scan
+from plant_perception.model import Calibration
 from plant_perception.pipeline import Pipeline
+from plant_perception.study.calibrations import calibrations_before, read_calibrations
 from plant_perception.study.database import transaction
 from plant_perception.study.visits import Visit, first_visit, moment_of, select_visits, stored_settings, visits_of_site
 
@@ -89,6 +91,15 @@ def settings_for(job: Job, pipeline: Pipeline) -> tuple[Settings, str]:
     habits = {"single_plant", "units", "up", *(("topics", "frame") if job.replaces else ())} - settings.model_fields_set
     kept = _differing(stored, settings.model_dump(mode="json", include=habits))
     return (Settings.model_validate(settings.model_dump() | kept) if kept else settings), _spelled(kept)
+
+
+def calibrations_for(job: Job, pipeline: Pipeline) -> tuple[Calibration, ...]:
+    """Return what a bag's mapping starts from. A visit that is measured again starts as it did the first time."""
+    if not job.is_bag:
+        return ()
+    if job.replaces:
+        return read_calibrations(pipeline.connection, job.replaces, "initial")
+    return calibrations_before(pipeline.connection, job.scan.site, job.scan.time)
 
 
 def _changed_settings(pipeline: Pipeline, visit: Visit) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from plant_perception.batch.inputs import Job, find_jobs
-from plant_perception.batch.pending import against_study, settings_for, source_of
+from plant_perception.batch.pending import against_study, calibrations_for, settings_for, source_of
 from plant_perception.batch.work import Outcome, Task
 from plant_perception.batch.workers import choose_pool, cores, outcomes, single_threaded
 from plant_perception.config import Settings
@@ -15,8 +15,10 @@ from plant_perception.config.files import load_settings
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
 from plant_perception.pipeline import Pipeline
+from plant_perception.study.calibrations import describe, read_calibrations
 from plant_perception.study.clouds import write_cloud
 from plant_perception.study.database import explained
+from plant_perception.study.exporting import CALIBRATION_FILES, table_files
 from plant_perception.study.layout import read_layout, save_layout
 from plant_perception.study.provenance import describe_models
 from plant_perception.study.records import layout_warnings
@@ -40,6 +42,7 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[InputError] = field(default_factory=list)
+    calibrations: list[str] = field(default_factory=list)  # a line for each sensor on each site's latest visit
 
 
 def process(
@@ -77,6 +80,7 @@ def process(
         run = _Run(pipeline, summary, on_progress or (lambda done, total: None), on_result or (lambda result: None))
         run.do(jobs, workers, scheduler)
         pipeline.export()
+        run.describe_calibrations()
         summary.warnings += layout_warnings(pipeline.connection, plots) if plots else []
     return summary
 
@@ -96,7 +100,11 @@ class _Run:
         kept = dict.fromkeys((job.scan.site, habits) for job, (_, habits) in zip(jobs, chosen, strict=True) if habits)
         self.summary.notes += [f"site {site}: keeping its earlier {habits}" for site, habits in kept]
         paths = [job.scan.path.absolute() if scheduler else job.scan.path for job in jobs]
-        tasks = [Task(paths[i], job.is_bag, chosen[i][0], spool / str(i), threads) for i, job in enumerate(jobs)]
+        # All from the study as it is before the run, so that no result depends on which worker ends first.
+        starts = [calibrations_for(job, self.pipeline) for job in jobs]
+        tasks = [
+            Task(paths[i], job.is_bag, chosen[i][0], spool / str(i), threads, starts[i]) for i, job in enumerate(jobs)
+        ]
 
         def tick(running: Sequence[Task]) -> None:
             self.on_progress(done + sum(task.progress() for task in running), len(jobs))
@@ -108,12 +116,21 @@ class _Run:
             with closing(outcomes(tasks, choose_pool(workers, scheduler), tick)) as measured:  # type: ignore[type-var]
                 for done, outcome in enumerate(measured, 1):
                     self.pipeline.settings = tasks[done - 1].settings
-                    self._store(jobs[done - 1], outcome)
+                    self._store(jobs[done - 1], tasks[done - 1], outcome)
                     tick(tasks[done : done + workers])
         finally:
             shutil.rmtree(spool, ignore_errors=True)
 
-    def _store(self, job: Job, outcome: Outcome) -> None:
+    def describe_calibrations(self) -> None:
+        latest = {}
+        for visit in sorted(self.summary.visits, key=lambda visit: (visit.site, visit.moment)):
+            if found := read_calibrations(self.pipeline.connection, visit):
+                latest[visit.site] = [f"site {visit.site}, {visit.stamp[:10]}, {describe(one)}" for one in found]
+        self.summary.calibrations = [line for lines in latest.values() for line in lines]
+        if latest and (path := table_files(self.pipeline.folder)["calibrations"]).name != CALIBRATION_FILES[0]:
+            self.summary.notes.append(f"{CALIBRATION_FILES[0]} is your own file, so the calibrations are in {path}")
+
+    def _store(self, job: Job, task: Task, outcome: Outcome) -> None:
         scan = job.scan
         notes = [f"{scan.path}: {note}" for note in outcome.notes]  # the first names a bag's topics and frame
         self.summary.notes += notes[:1]
@@ -130,6 +147,7 @@ class _Run:
             fingerprint=job.fingerprint,
             details=scan.details,
             replaces=job.replaces,
+            calibrations=task.calibrations,
         )
         plants = 0
         for sequence, core, observation in outcome.measured():

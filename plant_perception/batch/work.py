@@ -14,7 +14,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.clouds import read_cloud
 from plant_perception.io.writing import StorageError, replacing
 from plant_perception.measuring import measure
-from plant_perception.model import Bounds, Observation, Stretch
+from plant_perception.model import Bounds, Calibration, Observation, Stretch
 
 SMALL = 500_000  # points of a cloud whose observation is handed over in memory
 
@@ -28,6 +28,7 @@ class Task:
     settings: Settings
     spool: Path  # a folder that worker and coordinator both see
     threads: int = 1  # that measure a bag's stretches while it is mapped, or share a cloud's plants
+    calibrations: tuple[Calibration, ...] = ()  # that a bag's mapping starts from
 
     def check_in(self) -> None:
         """Give up where the spool is gone, as when the run was stopped."""
@@ -96,7 +97,7 @@ def _measure_bag(task: Task, notes: list[str]) -> Iterator[Path]:
 
     with ThreadPoolExecutor(task.threads) as threads:
         pending: deque[Future[Path]] = deque()
-        for stretch in stretches_of_bag(task.path, task.settings, tell, notes.append):
+        for stretch in stretches_of_bag(task.path, task.settings, tell, notes.append, calibrations=task.calibrations):
             pending.append(threads.submit(_spool, task, stretch))
             if len(pending) > task.threads + 1:
                 yield pending.popleft().result()

@@ -19,7 +19,9 @@ def process(
     organs: Annotated[str | None, Option(metavar="FIELD", help="Take organs from this point field.")] = None,
     units: Annotated[str | None, Option(metavar="m|cm|mm", help="Unit of cloud files.  [default: m]")] = None,
     up: Annotated[str | None, Option(metavar="z|y", help="Up axis of cloud files.  [default: z]")] = None,
-    topics: Annotated[list[str] | None, Option(metavar="T...", help="PointCloud2 topics to fuse.")] = None,
+    topics: Annotated[
+        list[str] | None, Option(metavar="T...", help="Point cloud, depth image or laser scan topics to fuse.")
+    ] = None,
     frame: Annotated[str | None, Option(metavar="F", help="The tf frame to fuse in.")] = None,
     site: Annotated[str | None, Option(metavar="NAME", help="The site of inputs given directly.")] = None,
     layout: Annotated[Path | None, Option(metavar="FILE", help="The trial's plots, as a table or GeoJSON.")] = None,
@@ -48,6 +50,7 @@ def process(
             on_progress=on_progress, on_result=on_result,
         )  # fmt: skip
     console.note(summary.notes)
+    console.note(summary.calibrations)
     console.warn(summary.warnings)
     if bag_out and summary.skipped:
         console.warn([f"{bag_out} lacks the visits that were skipped; give --redo and a new --bag-out to have them"])
