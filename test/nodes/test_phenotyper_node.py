@@ -32,7 +32,8 @@ def scan(rig):
     scene, day = Row("tobacco", plants=5, gap=0.5, width=0.3, weeds=0).scene(26), next(DAYS)
     points = scene.points + np.array([512_345, 5_612_345, 0])
     organs = np.where(scene.organs > 0, scene.organs + 100 * scene.plants, scene.organs)
-    cloud = cloud_message(header(day * 86400 * SECOND, "utm"), points, organ=organs.astype(np.int32))
+    green = np.full(len(points), 0x20A040, np.uint32).view(np.float32)
+    cloud = cloud_message(header(day * 86400 * SECOND, "utm"), points, organ=organs.astype(np.int32), rgb=green)
     rig.scanner.publish(serialise(cloud))
     return day - 19_999
 
@@ -41,6 +42,9 @@ def test_a_cloud_is_a_visit_that_ends_after_the_silence(rig):
     final = rig.finals(scan(rig))[-1]
     assert final.header.frame_id == "utm" and rig.figures("phenotyper")["device"] in ("cpu", "cuda")
     assert sorted(plant.base.x - 512_345 for plant in final.plants) == pytest.approx(np.arange(5) / 2, abs=0.1)
+    with Study(rig.study) as study:
+        assert np.unique(study.labelled(1).colours, axis=0).tolist() == [[0x20, 0xA0, 0x40]]
+    rig.until(lambda: rig.figures("phenotyper").get("blur of the last stretch (mm)") == "unknown")
 
 
 def test_a_full_disk_is_reported_and_nothing_is_lost_once_there_is_room(rig):
