@@ -140,7 +140,8 @@ def _pcd(path: Path) -> Fields:
         is_text = re.search(rb"(?m)^DATA\s+ascii", stream.read(HEADER_REACH))
         stream.seek(0)
         # pypcd4 takes a space at the end of a line for one more column.
-        cloud = PointCloud.from_fileobj(io.BytesIO(b"\n".join(map(bytes.strip, stream))) if is_text else stream)
+        source = io.BufferedReader(io.BytesIO(b"\n".join(map(bytes.strip, stream)))) if is_text else stream
+        cloud = PointCloud.from_fileobj(source)
     rows = np.atleast_1d(cloud.pc_data)
     _check_count(path, cloud.metadata.points, len(rows))
     return rows.dtype.names or (), lambda names: [rows[name] for name in names]
