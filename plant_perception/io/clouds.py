@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -140,7 +140,7 @@ def _pcd(path: Path) -> Fields:
         is_text = re.search(rb"(?m)^DATA\s+ascii", stream.read(HEADER_REACH))
         stream.seek(0)
         # pypcd4 takes a space at the end of a line for one more column.
-        source = io.BufferedReader(io.BytesIO(b"\n".join(map(bytes.strip, stream)))) if is_text else stream
+        source: Any = io.BytesIO(b"\n".join(map(bytes.strip, stream))) if is_text else stream
         cloud = PointCloud.from_fileobj(source)
     rows = np.atleast_1d(cloud.pc_data)
     _check_count(path, cloud.metadata.points, len(rows))
