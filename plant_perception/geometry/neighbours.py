@@ -12,9 +12,23 @@ def nearest(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray
 
     Works in float32, so coordinates must be local. With fewer than k points, the farthest repeats.
     """
-    if not len(points):
-        raise ValueError("there are no points to search")
-    return _search(np.ascontiguousarray(points, np.float32), np.ascontiguousarray(queries, np.float32), k)
+    return Tree(points).nearest(queries, k)
+
+
+class Tree:
+    """For points that are searched more than once."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        if not len(points):
+            raise ValueError("there are no points to search")
+        points = np.ascontiguousarray(points, np.float32)
+        self._order, self._spans, self._axes, self._cuts = _build(points)
+        self._packed = points.take(self._order, axis=0)
+
+    def nearest(self, queries: np.ndarray, k: int, reach: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+        """As `nearest`. A query with no point within `reach` gets that distance, and is answered quickly."""
+        queries, farthest = np.ascontiguousarray(queries, np.float32), np.float32(reach * reach)
+        return _search(self._packed, self._order, self._spans, self._axes, self._cuts, queries, k, farthest)
 
 
 def spacing(points: np.ndarray) -> float:
@@ -77,15 +91,23 @@ def _select(values: np.ndarray, order: np.ndarray, low: int, high: int, rank: in
 
 
 @njit(cache=True, nogil=True)
-def _search(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    order, spans, axes, cuts = _build(points)
-    packed = points[order]
+def _search(
+    packed: np.ndarray,
+    order: np.ndarray,
+    spans: np.ndarray,
+    axes: np.ndarray,
+    cuts: np.ndarray,
+    queries: np.ndarray,
+    k: int,
+    farthest: np.float32,
+) -> tuple[np.ndarray, np.ndarray]:
     distances, indices = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int32)
     best, found = np.empty(k, np.float32), np.zeros(k, np.int32)
     pending, gaps = np.empty(64, np.int32), np.empty(64, np.float32)
     for q in range(len(queries)):
         x, y, z = queries[q, 0], queries[q, 1], queries[q, 2]
-        worst, count = np.float32(np.inf), 0
+        worst, count = farthest, 0
+        best[0] = worst
         pending[0], gaps[0], depth = 0, 0.0, 1
         while depth:
             depth -= 1

@@ -5,13 +5,16 @@ import math
 import numpy as np
 
 from plant_perception.geometry.bounds import inside
-from plant_perception.mapping.voxel_map import VoxelMap
+from plant_perception.mapping.shelf import Shelf
+from plant_perception.mapping.voxel_map import GIVEN, VoxelMap
 from plant_perception.model import Bounds, Cloud, Stretch
 
-GIVEN = -1  # in place of a brick's stamp: it has been in a core, and stays only as halo for the next
 MOST_BRICKS = 1_000_000  # half a kB each; beyond it the map is given up whether the sensors have left it or not
 CUT_WINDOW = 0.25  # m in which a cut looks for a gap between plants
 COLUMN = 0.5  # m; the crop's height is measured in columns this wide
+SAMPLE = 20_000  # points that show it
+GROUND_COLUMN, STANDING = 0.1, 15  # m and voxels: what lies this far above the lowest in such a column is no soil
+PROBES = 400  # places at which the blur is measured
 
 
 class StretchCutter:
@@ -20,6 +23,7 @@ class StretchCutter:
     def __init__(self, voxels: VoxelMap, length: float, reach: float, sequence: int) -> None:
         self.voxels, self.length, self.reach, self.sequence = voxels, length, reach, sequence
         self._margin = 2 * voxels.voxel_size  # from a brick's middle to its face
+        self._shelf = Shelf()
 
     def cut_behind(self, since: int) -> list[Stretch]:
         """Return a stretch if enough of the map lies clear of all that was seen since a stamp."""
@@ -45,11 +49,8 @@ class StretchCutter:
         """Leaves reach out 0.4 m from a knee-high rosette and 1 m from grown maize."""
         if self.reach:
             return self.reach
-        sample = centres[:: len(centres) // 20_000 + 1]
-        _, column = np.unique(np.floor(sample[:, :2] / COLUMN) @ [1, 1j], return_inverse=True)
-        lowest = np.full(column.max() + 1, np.inf)
-        np.minimum.at(lowest, column, sample[:, 2])
-        return min(0.25 + 0.4 * float(np.quantile(sample[:, 2] - lowest[column], 0.995)), 1.25)
+        heights = _heights(centres[:: len(centres) // SAMPLE + 1], COLUMN)
+        return min(0.25 + 0.4 * float(np.quantile(heights, 0.995)), 1.25)
 
     def _gap(self, along: np.ndarray, latest: float) -> float:
         """Return the face between two layers of bricks, just before `latest`, where the map holds least."""
@@ -67,18 +68,48 @@ class StretchCutter:
         sides = self._around(centres[bricks], 0.0)
         if cut:
             sides[cut[0]] = cut[1]
-        points = self.voxels.points(inside(centres, sides + halo * np.array([-1, -1, 1, 1])))
-        core: Bounds = tuple(sides.tolist())
-        self.voxels.seen[bricks] = GIVEN
-        pending = self.voxels.seen != GIVEN
-        self.voxels.keep(inside(centres, self._around(centres[pending], halo)))
-        if not len(points):  # they were all strays
-            return []
+        voxels, core, whole = self.voxels, np.flatnonzero(bricks), sides + halo * np.array([-1, -1, 1, 1])
+        for earlier in self._shelf.take(tuple(whole)):
+            voxels.restore(earlier)
+        centres = voxels.centres
+        points, places = voxels.surface(inside(centres, whole))
+        stretches = [self._stretch(points, places, tuple(sides.tolist()))] if len(points) else []  # or all were strays
+        voxels.give(core)
+        left = ~inside(centres, self._around(centres[voxels.seen != GIVEN], halo))
+        if left.any():
+            self._shelf.put(voxels.remove(left), tuple(self._around(centres[left], 0.0)))
+        return stretches
+
+    def _stretch(self, points: np.ndarray, places: np.ndarray, core: Bounds) -> Stretch:
+        voxels, repeated = self.voxels, self.voxels.were_given(places)
         self.sequence += 1
-        return [Stretch(Cloud(points), core, self.sequence - 1, self.voxels.voxel_size)]
+        return Stretch(
+            Cloud(points, colours=voxels.colours(places)),
+            core,
+            self.sequence - 1,
+            voxels.voxel_size,
+            blur=self._blur(points, places),
+            repeated=repeated if repeated.any() else None,
+        )
+
+    def _blur(self, points: np.ndarray, places: np.ndarray) -> float:
+        """Return the typical thickness of the plants' surfaces, or of the ground where there are none."""
+        stride = len(points) // SAMPLE + 1
+        heights = _heights(points[::stride], GROUND_COLUMN)
+        standing = places[::stride][heights > STANDING * self.voxels.voxel_size]
+        probes = standing if len(standing) > PROBES // 10 else places[::stride]
+        return float(np.median(self.voxels.thickness(probes[:: len(probes) // PROBES + 1].copy())))
 
     def _around(self, centres: np.ndarray, halo: float) -> np.ndarray:
         flat, margin = centres[:, :2], self._margin + halo
         return np.concatenate(
             [flat.min(axis=0, initial=math.inf) - margin, flat.max(axis=0, initial=-math.inf) + margin]
         )
+
+
+def _heights(points: np.ndarray, width: float) -> np.ndarray:
+    """Return each point's height above the lowest in its column of that width."""
+    _, column = np.unique(np.floor(points[:, :2] / width) @ [1, 1j], return_inverse=True)
+    lowest = np.full(column.max() + 1, np.inf)
+    np.minimum.at(lowest, column, points[:, 2])
+    return points[:, 2] - lowest[column]

@@ -5,9 +5,12 @@ middle one. So voxels are joined across a sheet such as soil or a blade. Stems a
 only voxels whose means all but touch are joined.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
+from plant_perception.geometry.planes import fit_planes
 from plant_perception.mapping.bricks import BRICK, FULL, brick_key, find_slot, inlined, mean_offsets, voxel_number
 
 TWIN = 0.6  # voxels between means that all but touch
@@ -17,13 +20,25 @@ ACROSS = (-1, 1, -2, 2, -3, 3)  # the voxels that are joined across a sheet
 PLENTY = 12.0  # hits; no more count as typical, lest a halt make the voxels that were seen in passing look weak
 WEAK = 0.25  # of a typical voxel's hits: below it, a voxel needs its neighbours' support
 SUPPORT = 0.75  # of a typical voxel's hits: what a weak voxel and its 26 neighbours must have together
+AROUND = 3  # voxels to each side within which a surface's thickness is measured
 
 
-def surface_points(bricks: np.ndarray, table: np.ndarray, places: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """Return the (N, 3) points of some bricks, in voxels from the map's origin, without strays."""
+class Surface(NamedTuple):
+    points: np.ndarray  # (N, 3) in voxels from the map's origin
+    voxels: np.ndarray  # (N,) where each lies in the bricks' flattened sums
+
+
+def surface_points(bricks: np.ndarray, table: np.ndarray, places: np.ndarray, sums: np.ndarray) -> Surface:
+    """Return the points of some bricks, without strays."""
     hits = sums[bricks[:: len(bricks) // 1000 + 1]] & FULL
     typical = min(float(np.median(hits[hits > 0])), PLENTY) if len(bricks) else PLENTY
-    return _join(bricks, _sheet_axes(bricks, table, places, _moments(sums)), typical, table, places, sums)
+    return Surface(*_join(bricks, _sheet_axes(bricks, table, places, _moments(sums)), typical, table, places, sums))
+
+
+def thickness_at(voxels: np.ndarray, table: np.ndarray, places: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Return the standard deviation, in voxels, of the hits around some voxels about the plane through them."""
+    xyz, hits = _hits_around(voxels, table, places, sums)
+    return fit_planes(xyz, hits, np.arange(len(hits)).reshape(len(voxels), -1)).thickness
 
 
 # These sums of whole numbers are exact. Elsewhere, fastmath would round differently once compiled code is cached.
@@ -100,8 +115,8 @@ def _sums_at(table: np.ndarray, places: np.ndarray, sums: np.ndarray, brick: int
 @njit(cache=True, nogil=True, error_model="numpy")
 def _join(
     bricks: np.ndarray, axes: np.ndarray, typical: float, table: np.ndarray, places: np.ndarray, sums: np.ndarray
-) -> np.ndarray:
-    points, count = np.empty((len(bricks) * BRICK**3, 3)), 0
+) -> tuple[np.ndarray, np.ndarray]:
+    points, voxels, count = np.empty((len(bricks) * BRICK**3, 3)), np.empty(len(bricks) * BRICK**3, np.int64), 0
     for brick, sheet in zip(bricks, axes):  # noqa: B905 (Numba has no `strict`)
         for voxel in range(BRICK**3):
             own = sums[brick, voxel]
@@ -130,8 +145,26 @@ def _join(
                 points[count, 0] = places[brick, 0] * BRICK + x + mean[0] + pull_x / hits
                 points[count, 1] = places[brick, 1] * BRICK + y + mean[1] + pull_y / hits
                 points[count, 2] = places[brick, 2] * BRICK + z + mean[2] + pull_z / hits
+                voxels[count] = brick * BRICK**3 + voxel
                 count += 1
-    return points[:count]
+    return points[:count], voxels[:count]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _hits_around(
+    voxels: np.ndarray, table: np.ndarray, places: np.ndarray, sums: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (3, N) means and the hits of the cube of voxels around each."""
+    side = 2 * AROUND + 1
+    xyz, hits = np.zeros((3, len(voxels) * side**3), np.float32), np.zeros(len(voxels) * side**3, np.float32)
+    for i in range(len(hits)):
+        brick, voxel = divmod(voxels[i // side**3], BRICK**3)
+        x, y, z = i % side - AROUND, i // side % side - AROUND, i // side**2 % side - AROUND
+        own = _sums_at(table, places, sums, brick, (voxel & 3) + x, (voxel >> 2 & 3) + y, (voxel >> 4) + z)
+        if own:
+            mean = mean_offsets(own)
+            xyz[0, i], xyz[1, i], xyz[2, i], hits[i] = x + mean[0], y + mean[1], z + mean[2], own & FULL
+    return xyz, hits
 
 
 @inlined

@@ -1,23 +1,43 @@
-"""A sparse map that keeps the mean of the points in each voxel."""
+"""A sparse map that keeps the mean of the points in each voxel, and of their colours."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from plant_perception.mapping.bricks import BRICK, FULL, STEPS, brick_key, find_slot, inlined, one_hit, voxel_number
-from plant_perception.mapping.surface import surface_points
+from plant_perception.mapping.bricks import (
+    BRICK,
+    FULL,
+    HIT_BITS,
+    STEPS,
+    SUM_BITS,
+    brick_key,
+    find_slot,
+    inlined,
+    one_hit,
+    voxel_number,
+)
+from plant_perception.mapping.surface import Surface, surface_points, thickness_at
 
 BATCH = 1024  # points that are transformed at once, by SIMD
 GRAIN = 2.0**-17  # m; points are multiples of it, so float32 carries them exactly within 128 m of a whole metre
+GIVEN = -1  # in place of a brick's stamp: it has been in a core, and was not hit since
+
+
+class Bricks(NamedTuple):
+    places: np.ndarray  # (B, 3) in bricks from the origin
+    sums: np.ndarray  # (B, 64)
+    tints: np.ndarray | None  # (B, 64) sums of red, green and blue in the place of offsets
 
 
 class VoxelMap:
     def __init__(self, voxel_size: float, origin: np.ndarray) -> None:
         self.voxel_size, self.origin = voxel_size, origin
-        self._count = 0
-        self._places = np.empty((0, 3), np.int64)  # of each brick, in bricks from the origin
-        self._sums = np.empty((0, BRICK**3), np.int64)
-        self._seen = np.empty(0, np.int64)
-        self._grow()
+        self._count, self._coloured = 0, False
+        self._places = np.empty((0, 3), np.int64)
+        self._sums, self._tints = np.empty((0, BRICK**3), np.int64), np.empty((0, BRICK**3), np.int64)
+        self._seen, self._given = np.empty(0, np.int64), np.empty(0, bool)
+        self._make_room(1)
 
     def __len__(self) -> int:
         return self._count
@@ -29,61 +49,113 @@ class VoxelMap:
 
     @property
     def seen(self) -> np.ndarray:
-        """The (B,) stamps at which the bricks were last hit. Callers may overwrite them."""
+        """The (B,) stamps at which the bricks were last hit, or GIVEN."""
         return self._seen[: self._count]
 
-    def add(self, xyz: np.ndarray, keep: np.ndarray, pose: np.ndarray, stamp: int) -> None:
-        """Add those of the (3, N) float32 points that `keep` marks, seen from a (4, 4) pose."""
+    def add(
+        self, xyz: np.ndarray, keep: np.ndarray, pose: np.ndarray, stamp: int, colours: np.ndarray | None = None
+    ) -> None:
+        """Add those of the (3, N) float32 points that `keep` marks, seen from a (4, 4) pose. Colours are a Frame's."""
         shift = (pose[:3, 3] - self.origin) / self.voxel_size
         whole = np.floor(shift)  # kept apart, so that float32 is as exact after a kilometre as at the start
         matrix = (np.column_stack([pose[:3, :3] / self.voxel_size, shift - whole]) * STEPS).astype(np.float32)
+        self._coloured |= colours is not None
+        frame = xyz, keep, np.empty(0, np.uint32) if colours is None else colours, matrix, whole.astype(np.int64)
         done = 0
         while done < len(keep):
-            if self._count + BATCH > len(self._seen):
-                self._grow()
-            store = self._table, self._places, self._sums, self._seen
-            done, self._count = _add(xyz, keep, matrix, whole.astype(np.int64), stamp, done, self._count, *store)
+            self._make_room(BATCH)
+            store = self._table, self._places, self._sums, self._tints, self._seen
+            done, self._count = _add(*frame, stamp, done, self._count, *store)
 
-    def points(self, bricks: np.ndarray) -> np.ndarray:
-        """Return the (N, 3) float64 surface points in the bricks that a mask marks, without strays."""
-        points = surface_points(np.flatnonzero(bricks), self._table, self._places, self._sums[: self._count])
+    def surface(self, bricks: np.ndarray) -> Surface:
+        """Return the float64 surface points, in metres, in the bricks that a mask marks."""
+        points, voxels = surface_points(np.flatnonzero(bricks), self._table, self._places, self._sums[: self._count])
         points *= self.voxel_size / GRAIN
         for axis in range(3):
             points[:, axis] += self.origin[axis] / GRAIN
         np.rint(points, out=points)
         points *= GRAIN
-        return points
+        return Surface(points, voxels)
 
-    def keep(self, bricks: np.ndarray) -> None:
-        """Forget all but the bricks that a mask marks."""
-        kept = np.flatnonzero(bricks)
-        for array in (self._places, self._sums, self._seen):
+    def colours(self, voxels: np.ndarray) -> np.ndarray | None:
+        """Return the (N, 3) colours of a surface's voxels, if any frame had colours."""
+        if not self._coloured:
+            return None
+        tints = self._tints.ravel()[voxels]
+        hits = np.maximum(tints & FULL, 1).astype(np.float32)
+        channels = [np.rint((tints >> HIT_BITS + shift * SUM_BITS & 2**SUM_BITS - 1) / hits) for shift in range(3)]
+        return np.column_stack([channel.astype(np.uint8) for channel in channels])
+
+    def thickness(self, voxels: np.ndarray) -> np.ndarray:
+        """Return by how many metres the hits scatter about the surface at some of its voxels."""
+        return self.voxel_size * thickness_at(voxels, self._table, self._places, self._sums)
+
+    def were_given(self, voxels: np.ndarray) -> np.ndarray:
+        return self._given[voxels // BRICK**3]
+
+    def give(self, bricks: np.ndarray) -> None:
+        """Note that the bricks of these numbers have been in a core."""
+        self._seen[bricks], self._given[bricks] = GIVEN, True
+
+    def remove(self, bricks: np.ndarray) -> Bricks:
+        """Take out the bricks that a mask marks."""
+        gone, kept = np.flatnonzero(bricks), np.flatnonzero(~bricks)
+        removed = Bricks(self._places[gone], self._sums[gone], self._tints[gone] if self._coloured else None)
+        for array in (self._places, self._sums, self._seen, self._given, *[self._tints] * self._coloured):
             array[: len(kept)] = array[kept]
+        self._given[len(kept) : self._count] = False
+        if self._coloured:
+            self._tints[len(kept) : self._count] = 0
         self._count = len(kept)
         self._table = _index(self._places, self._count)
+        return removed
 
-    def _grow(self) -> None:
-        capacity = max(2 * len(self._seen), 2**17)  # memory that is never touched costs nothing
-        self._places, self._sums, self._seen = (
-            _enlarged(array, self._count, capacity) for array in (self._places, self._sums, self._seen)
+    def restore(self, bricks: Bricks) -> None:
+        """Add bricks that were given and removed to what has been seen of them since. Others keep their numbers."""
+        self._make_room(len(bricks.places))
+        first, rows = self._count, np.empty(len(bricks.places), np.int64)
+        self._count = _enter(bricks.places, self._count, self._table, self._places, rows)
+        self._sums[first : self._count], self._seen[first : self._count], self._given[rows] = 0, GIVEN, True
+        for own, theirs in ((self._sums, bricks.sums), (self._tints, bricks.tints)):
+            if theirs is not None:
+                own[rows] = np.where((own[rows] & FULL) + (theirs & FULL) <= FULL, own[rows] + theirs, theirs)
+
+    def _make_room(self, bricks: int) -> None:
+        if self._count + bricks <= len(self._seen):
+            return
+        capacity = max(2 ** (self._count + bricks).bit_length(), 2**17)  # memory that is never touched costs nothing
+        self._places, self._sums, self._seen, self._given = (
+            _enlarged(array, self._count, capacity) for array in (self._places, self._sums, self._seen, self._given)
         )
+        self._tints = _enlarged(self._tints, self._count * self._coloured, capacity)
         self._table = _index(self._places, self._count)
 
 
 def _enlarged(array: np.ndarray, used: int, capacity: int) -> np.ndarray:
-    larger = np.empty((capacity, *array.shape[1:]), array.dtype)
+    larger = np.zeros((capacity, *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
 
 
-@njit(cache=True, nogil=True)
 def _index(places: np.ndarray, count: int) -> np.ndarray:
     table = np.full((2 * len(places), 2), -1, np.int64)
-    for brick in range(count):
-        key = brick_key(places[brick, 0] * BRICK, places[brick, 1] * BRICK, places[brick, 2] * BRICK)
-        slot = find_slot(table, key)
-        table[slot, 0], table[slot, 1] = key, brick
+    _enter(places[:count], 0, table, places, np.empty(count, np.int64))
     return table
+
+
+@njit(cache=True, nogil=True)
+def _enter(new: np.ndarray, count: int, table: np.ndarray, places: np.ndarray, rows: np.ndarray) -> int:
+    """Find the numbers of the bricks at some places, giving the next to those that have none. Returns their count."""
+    for i in range(len(new)):
+        key = brick_key(new[i, 0] * BRICK, new[i, 1] * BRICK, new[i, 2] * BRICK)
+        slot = find_slot(table, key)
+        if table[slot, 0] < 0:
+            table[slot, 0], table[slot, 1] = key, count
+            for axis in range(3):
+                places[count, axis] = new[i, axis]
+            count += 1
+        rows[i] = table[slot, 1]
+    return count
 
 
 @inlined
@@ -108,6 +180,7 @@ def _encode(steps: np.ndarray, whole: np.ndarray, keys: np.ndarray, terms: np.nd
 def _add(
     xyz: np.ndarray,
     keep: np.ndarray,
+    colours: np.ndarray,
     matrix: np.ndarray,
     whole: np.ndarray,
     stamp: int,
@@ -116,6 +189,7 @@ def _add(
     table: np.ndarray,
     places: np.ndarray,
     sums: np.ndarray,
+    tints: np.ndarray,
     seen: np.ndarray,
 ) -> tuple[int, int]:
     """Add points until they or the room run out. Returns how many are done, and the number of bricks."""
@@ -142,5 +216,10 @@ def _add(
                 brick, place = np.uint32(keys[i] >> 6), np.uint32(keys[i] & 63)
                 seen[brick] = stamp
                 sums[brick, place] += terms[i] if sums[brick, place] & FULL != FULL else 0
+        for i, colour in enumerate(colours[done : done + BATCH]):
+            if wanted[i] and colour:
+                brick, place = np.uint32(keys[i] >> 6), np.uint32(keys[i] & 63)
+                tint = one_hit(np.int64(colour) >> 16, np.int64(colour) >> 8, np.int64(colour))
+                tints[brick, place] += tint if tints[brick, place] & FULL != FULL else 0
         done += len(wanted)
     return done, count

@@ -1,0 +1,28 @@
+"""A frame on its way through registration."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plant_perception.mapping.registration.features import View
+
+
+@dataclass(eq=False)
+class Keyframe:
+    sensor: str  # its tf frame
+    stamp: int
+    view: View
+    stated: np.ndarray  # (4, 4) the sensor's pose as tf gives it
+    pose: np.ndarray  # as registration has it so far
+    travelled: float = 0.0  # m that the robot had driven in this visit
+    surface_misfit: float = 0.0  # m against the sensor's frame before; see Alignment
+    outline_misfit: float = 0.0
+
+    @property
+    def middle(self) -> np.ndarray:
+        """The middle of what it shows, in the map."""
+        return self.pose[:3, :3] @ self.view.middle + self.pose[:3, 3]
+
+    def apart(self, other: "Keyframe") -> float:
+        """Return how far from this view's middle another's lies, in this one's radii. At 2 they barely overlap."""
+        return float(np.linalg.norm(self.middle - other.middle)) / self.view.radius

@@ -1,0 +1,197 @@
+"""The poses of the latest frames, with the errors of the robot that explain them, in one Kalman filter.
+
+    sensor's pose = offset * stray * pose of its carrier in tf at (stamp - delay) * mount
+
+The *stray* is the localisation's passing error. The *offset* takes up what lasts: drift, jumps, and the place at which
+the map happened to begin. Each sensor has a *mount* and a *delay*. Frames stay in the state until they are settled, so
+what a later overlap shows still corrects them. Errors are twists in the map's axes, but a mount's are in its carrier's.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+from scipy.spatial.transform import Rotation
+
+from plant_perception.geometry.twists import moved, recentring, turning
+from plant_perception.io.messages import SECOND
+from plant_perception.mapping.registration.alignment import Alignment
+from plant_perception.mapping.registration.keyframe import Keyframe
+from plant_perception.model import Calibration
+
+# Standard deviations of an ordinary robot's errors, in m, radians and s.
+STRAY = np.repeat([0.012, np.radians(0.4)], 3)  # RTK and an IMU
+STRAY_TIMES = np.repeat([3.0, 0.7], 3)  # s in which it is forgotten
+DRIFT = np.array([0.004, 0.004, 0.003, *np.radians([0.02, 0.02, 0.08])])  # over a metre
+JITTER = np.repeat([0.0007, np.radians(0.03)], 3)  # of a single frame
+UNCALIBRATED = np.array([*[0.015] * 3, *[np.radians(1.5)] * 3, 0.1])  # a mount from a tape measure, and a clock
+KNOCKED = 0.3  # of that, by which a calibration may have changed since an earlier visit
+ROUGHNESS = (0.6, 4.0)  # the least and most times STRAY that a drive is taken to have
+LEARNING = 0.03  # the share that one frame has in that
+SURPRISE = 25.0  # squared standard deviations beyond which an overlap is believed less
+
+OFFSET, STRAYED, SENSORS = slice(0, 6), slice(6, 12), 12  # places in the state
+
+
+@dataclass
+class Sensor:
+    carrier: str
+    stated: np.ndarray  # (4, 4) in the carrier
+    mount: np.ndarray
+    delay: float
+    place: slice
+
+
+class Trajectory:
+    def __init__(self, calibrations: Sequence[Calibration] = ()) -> None:
+        self.frames: list[Keyframe] = []  # not yet settled, oldest first
+        self.offset = np.eye(4)
+        self._earlier = {each.sensor: each for each in calibrations}
+        self._sensors: dict[str, Sensor] = {}
+        self._stray, self._roughness = np.zeros(6), np.ones(6)
+        self._covariance = np.diag(np.concatenate([np.zeros(6), STRAY**2]))
+        self._latest: Keyframe | None = None
+        self._centre = np.zeros(3)  # of the offset's twist
+        self._expected = self._stray, STRAY**2  # the stray and its variances, before the latest frame's overlaps
+
+    def enrol(self, sensor: str, carrier: str, stated: np.ndarray) -> Sensor:
+        """Take in a sensor with its (4, 4) mount as tf states it. An earlier calibration holds if tf said the same."""
+        if sensor in self._sensors:
+            return self._sensors[sensor]
+        mount, delay, deviations, earlier = stated, 0.0, UNCALIBRATED, self._earlier.get(sensor)
+        if earlier and earlier.parent == carrier and np.allclose(_matrix(earlier.stated), stated, atol=1e-5):
+            mount, delay = _matrix(earlier.found), earlier.delay_s
+            deviations = np.minimum(np.hypot(earlier.deviations, KNOCKED * UNCALIBRATED), UNCALIBRATED)
+        start, size = SENSORS + 7 * len(self._sensors), len(self._covariance)
+        order = np.r_[:start, size : size + 7, start:size]
+        self._covariance = block_diag(self._covariance, np.diag(deviations**2))[np.ix_(order, order)]
+        self._sensors[sensor] = Sensor(carrier, stated, mount, delay, slice(start, start + 7))
+        return self._sensors[sensor]
+
+    def add(self, frame: Keyframe, carrier: np.ndarray, velocity: np.ndarray) -> None:
+        """Give a frame its expected pose, from its carrier's (4, 4) pose in tf and twist a second, at its true time."""
+        sensor, covariance = self._sensors[frame.sensor], self._covariance
+        latest, self._latest = self._latest or frame, frame
+        self._learn_roughness()
+        fading = np.exp(-abs(frame.stamp - latest.stamp) / SECOND / STRAY_TIMES)
+        self._stray = self._stray * fading
+        carrier = self.offset @ moved(carrier, self._stray)
+        frame.pose = carrier @ sensor.mount
+
+        centre = frame.pose[:3, 3]
+        step = block_diag(recentring(self._centre, centre), np.diag(fading))
+        covariance[:SENSORS] = step @ covariance[:SENSORS]
+        covariance[:, :SENSORS] = covariance[:, :SENSORS] @ step.T
+        covariance[OFFSET, OFFSET] += np.diag(DRIFT**2 * (frame.travelled - latest.travelled))
+        covariance[STRAYED, STRAYED] += np.diag((self._roughness * STRAY) ** 2 * (1 - fading**2))
+        self._centre, self._expected = centre, (self._stray, covariance.diagonal()[STRAYED].copy())
+
+        effects, lever = np.zeros((6, len(covariance))), recentring(carrier[:3, 3], centre)
+        effects[:, OFFSET], effects[:, STRAYED] = np.eye(6), lever
+        effects[:, sensor.place] = np.column_stack([turning(carrier[:3, :3]), -lever @ velocity])
+        shared = effects @ covariance
+        self._covariance = np.block([[covariance, shared.T], [shared, shared @ effects.T + np.diag(JITTER**2)]])
+        self.frames.append(frame)
+
+    def jump(self, shift: np.ndarray) -> None:
+        """Take a leap of tf's position for none of the robot's, until the frames say otherwise."""
+        self.offset[:3, 3] -= self.offset[:3, :3] @ shift
+        size = min(float(np.linalg.norm(shift)), 0.1)
+        self._covariance[OFFSET, OFFSET] += np.diag(np.repeat([0.3 * size, 0.2 * size], 3) ** 2)
+
+    def doubt(self, other: Keyframe) -> np.ndarray:
+        """Return the (6, 6) covariance of the newest frame's pose, as seen from another's."""
+        between = self._between(other)
+        return between @ self._covariance @ between.T
+
+    def observe(self, other: Keyframe, alignment: Alignment, checked: bool) -> None:
+        """Learn from the newest frame's overlap with another. `checked` says that other overlaps have placed it."""
+        between = self._between(other)
+        shared = self._covariance @ between.T
+        doubt, information, pull = between @ shared, alignment.information, alignment.pull
+        surprise = alignment.twist @ np.linalg.solve(doubt, alignment.twist)
+        if checked and surprise > SURPRISE:
+            information, pull = information * SURPRISE / surprise, pull * SURPRISE / surprise
+        gain = shared @ np.linalg.inv(np.eye(6) + information @ doubt)
+        self._covariance -= gain @ information @ shared.T
+        self._covariance = (self._covariance + self._covariance.T) / 2
+        change = gain @ pull
+        self.offset, self._stray = moved(self.offset, change[OFFSET], self._centre), self._stray + change[STRAYED]
+        for sensor in self._sensors.values():
+            sensor.mount = moved(sensor.mount, change[sensor.place][:6])
+            sensor.delay += change[sensor.place][6]
+        for frame, twist in zip(self.frames, change[-6 * len(self.frames) :].reshape(-1, 6), strict=True):
+            frame.pose = moved(frame.pose, twist)
+
+    def steer(self, twist: np.ndarray, centre: np.ndarray) -> None:
+        """Move all open frames together, and those to come. No overlap between them can tell."""
+        motion = moved(np.eye(4), twist, centre)
+        self.offset = motion @ self.offset
+        for frame in self.frames:
+            frame.pose = motion @ frame.pose
+
+    def settle(self) -> Keyframe:
+        """Let the oldest frame go. Its pose now defines the map, so the offset takes over its error."""
+        frame, size = self.frames.pop(0), len(self._covariance)
+        start = size - 6 * len(self.frames) - 6
+        own, effects = slice(start, start + 6), np.zeros((size, 6))
+        centres = [self._centre, *(each.pose[:3, 3] for each in self.frames)]
+        effects[np.r_[OFFSET, start + 6 : size]] = np.vstack([recentring(frame.pose[:3, 3], each) for each in centres])
+        covariance = self._covariance - effects @ self._covariance[own]
+        covariance -= covariance[:, own] @ effects.T
+        others = np.r_[:start, start + 6 : size]
+        self._covariance = covariance[np.ix_(others, others)]
+        return frame
+
+    def correction(self, frame: Keyframe) -> np.ndarray:
+        """Return the (4, 4) motion from where tf has a frame's carrier to where it was."""
+        sensor = self._sensors[frame.sensor]
+        return frame.pose @ np.linalg.solve(sensor.mount, sensor.stated) @ np.linalg.inv(frame.stated)
+
+    def calibrations(self, as_stated: bool) -> tuple[Calibration, ...]:
+        """With `as_stated`, give what tf says, with the deviations to which the drive bore it out."""
+        deviations = np.sqrt(self._covariance.diagonal())
+        return tuple(
+            Calibration(
+                name,
+                sensor.carrier,
+                _origin(sensor.stated),
+                _origin(sensor.stated if as_stated else sensor.mount),
+                0.0 if as_stated else float(sensor.delay),
+                tuple(deviations[sensor.place].tolist()),
+            )
+            for name, sensor in sorted(self._sensors.items())
+        )
+
+    def _between(self, other: Keyframe) -> np.ndarray:
+        """Return how the state's errors move the newest frame against another."""
+        between, start = np.zeros((6, len(self._covariance))), 6 * (self.frames.index(other) - len(self.frames))
+        between[:, -6:] = np.eye(6)
+        between[:, start : start + 6] = -recentring(other.pose[:3, 3], self.frames[-1].pose[:3, 3])
+        return between
+
+    def _learn_roughness(self) -> None:
+        """Compare how far the last frame's overlaps moved the stray with how far they were expected to."""
+        stray, variances = self._expected
+        moves, expected = (
+            each.reshape(2, 3).sum(axis=1)
+            for each in ((self._stray - stray) ** 2, variances - self._covariance.diagonal()[STRAYED])
+        )
+        ratios = np.minimum((moves + 1e-14) / (np.abs(expected) + 1e-14), 9)
+        self._roughness = np.clip(self._roughness * np.sqrt(1 + LEARNING * (ratios - 1)).repeat(3), *ROUGHNESS)
+
+
+def _origin(pose: np.ndarray) -> tuple[float, ...]:
+    """Spell a pose as a URDF does. A sensor that looks straight down has a pitch at which roll and yaw are one."""
+    turn = pose[:3, :3]
+    yaw = np.arctan2(turn[1, 0], turn[0, 0]) if np.hypot(turn[0, 0], turn[1, 0]) > 1e-9 else 0.0
+    rest = Rotation.from_rotvec([0, 0, -yaw]).as_matrix() @ turn
+    angles = np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw
+    return tuple(map(float, (*pose[:3, 3], *angles)))
+
+
+def _matrix(origin: Sequence[float]) -> np.ndarray:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = Rotation.from_euler("xyz", origin[3:]).as_matrix(), origin[:3]
+    return pose
