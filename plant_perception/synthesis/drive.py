@@ -112,7 +112,8 @@ class Drive:
     def events(self) -> Iterator[Fix | Shot]:
         """Yield the poses and frames in the order in which they arrive."""
         robot, rng = self.robot, np.random.default_rng(self.seed)
-        fixes, shots = self._fixes(), []
+        fixes = self._fixes()
+        shots: list[tuple[int, str, float, np.ndarray]] = []
         for turn, name in enumerate(robot.mounts):
             counts = np.arange((turn + 0.4) / len(robot.mounts), self.route.duration * robot.frame_rate)
             times = counts / robot.frame_rate

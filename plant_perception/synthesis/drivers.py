@@ -24,7 +24,9 @@ def colours_of(scene: Surfels) -> np.ndarray:
     """Return the (N + 1, 3) colours of the discs, lit from above, and last that of a ray which hits nothing."""
     kinds = (scene.organs != NOT_PLANT).astype(np.uint8) + (scene.organs > STEM)
     light = SHADE + (1 - SHADE) * np.abs(scene.normals[:, 2:], dtype=np.float32)
-    return np.vstack([np.array([SOIL, STALK, LEAF], np.float32)[kinds] * light, np.float32([SKY])]).astype(np.uint8)
+    return np.vstack([np.array([SOIL, STALK, LEAF], np.float32)[kinds] * light, np.array([SKY], np.float32)]).astype(
+        np.uint8
+    )
 
 
 def cloud(name: str, stamp: int, points: np.ndarray) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from plant_perception.synthesis.surfels import Surfels
 
 EDGE = 10  # footprints by which two neighbouring rays' ranges differ at the edge of a surface
 RIPPLE_WIDTHS = (0.5, 1, 2)  # relative
+FINEST_RIPPLE = 2.0  # pixels; anything finer is the range noise
 UNDISTORTING = 20  # rounds of a fixed-point iteration, which is ample for an ordinary lens
 
 
@@ -86,7 +87,7 @@ class Sensor:
     def _as_stereo(self, rng: np.random.Generator, ranges: np.ndarray, faults: Faults, unit: int) -> np.ndarray:
         if faults.ripple:
             width = faults.ripple_width / self.pitch[0]
-            fixed, fresh = (_ripples(source, ranges.shape, width) for source in (np.random.default_rng(unit), rng))
+            fixed, fresh = _fixed_ripples(unit, ranges.shape, width), _ripples(rng, ranges.shape, width)
             ripples = faults.fixed_ripple**0.5 * fixed + (1 - faults.fixed_ripple) ** 0.5 * fresh
             ranges = ranges + faults.ripple * ripples * ranges**2
         if faults.depth_step:
@@ -112,9 +113,14 @@ def _ripples(rng: np.random.Generator, shape: tuple[int, ...], width: float) -> 
     """Return a smooth image of unit spread, whose bumps are about `width` pixels in radius."""
     image = np.zeros(shape, np.float32)
     for share in RIPPLE_WIDTHS:
-        down, across = (_bumps(side, max(share * width, 1.0)) for side in shape)
+        down, across = (_bumps(side, max(share * width, FINEST_RIPPLE)) for side in shape)
         image += down @ rng.standard_normal((down.shape[1], across.shape[1]), np.float32) @ across.T
     return image / len(RIPPLE_WIDTHS) ** 0.5
+
+
+@lru_cache(maxsize=4)
+def _fixed_ripples(unit: int, shape: tuple[int, ...], width: float) -> np.ndarray:
+    return _ripples(np.random.default_rng(unit), shape, width)
 
 
 @lru_cache(maxsize=12)

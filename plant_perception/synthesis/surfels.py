@@ -7,10 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from plant_perception.geometry.neighbours import nearest
-from plant_perception.model import NOT_PLANT
+from plant_perception.model import NOT_PLANT, STEM
 from plant_perception.synthesis.shoot import Shoot
 
 COVER = 0.72  # of the spacing; discs on a square grid leave no hole from half its diagonal on
+PATCH, PATCH_COVER = 16, 0.5  # points of a scan behind one disc, and the share of their reach that closes the surface
+FARTHEST_PULL = 1.2  # radii, as at a straight edge; a tip would be pulled in further
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,24 @@ def from_scan(points: np.ndarray, organs: np.ndarray) -> Surfels:
     radii = 0.75 * nearest(points, points, 6)[0][:, -1]
     radii = np.minimum(radii, 1.5 * np.median(radii))
     return Surfels(points, np.zeros_like(points), radii, organs, (organs != NOT_PLANT).astype(int))
+
+
+def from_scan_within_edges(points: np.ndarray, organs: np.ndarray) -> Surfels:
+    """As `from_scan`, whose discs reach past a blade's edge; these end about where the scan's points do."""
+    return joined(_within_edges(points[organs == organ], organ) for organ in np.unique(organs))
+
+
+def _within_edges(points: np.ndarray, organ: int) -> Surfels:
+    """Lay a disc in the middle of each point's neighbours, which at an edge is further in by about its radius."""
+    distances, near = nearest(points, points, PATCH)
+    centres = points[near].mean(axis=1)
+    patches = points[near] - centres[:, None]
+    normals = np.linalg.eigh(patches.transpose(0, 2, 1) @ patches)[1][..., 0] * (organ != STEM)  # a stem has no plane
+    radii = PATCH_COVER * np.minimum(distances[:, -1], np.quantile(distances[:, -1], 0.75))
+    pulls = np.linalg.norm(centres - points, axis=1) / (FARTHEST_PULL * radii + 1e-12)
+    middles, labels = points + (centres - points) / np.maximum(pulls, 1)[:, None], np.full(len(points), organ)
+    discs = Surfels(middles, normals, radii, labels, (labels != NOT_PLANT).astype(int))
+    return joined([discs, replace(discs, points=(middles + middles[near[:, -1]]) / 2)])  # these close the voids
 
 
 def from_grid(grid: np.ndarray, spacing: float, organ: int = NOT_PLANT) -> Surfels:

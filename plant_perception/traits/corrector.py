@@ -11,6 +11,7 @@ from plant_perception.traits.ribbon import SLICES
 WIDTHS = (64, 96, 128)  # at 32, 16 and 8 slices
 HIDDEN = 256
 SUMMARY = SLICE_FEATURES + LEAF_FEATURES
+READINGS = SUMMARY + 7  # a leaf's summary, and its `Factors`
 
 
 class Factors(NamedTuple):
@@ -77,15 +78,15 @@ class RibbonCorrector(nn.Module):
 
     def strangeness(self, slices: Tensor, overall: Tensor) -> Tensor:
         """Return how far leaves lie from the training data; one in 200 of those lies beyond 1."""
-        return ((_summarise(slices, overall) - self.usual) @ self.whitening).norm(dim=1)
+        return ((summarise(slices, overall) - self.usual) @ self.whitening).norm(dim=1)
 
     def remember(self, slices: Tensor, overall: Tensor) -> None:
         """Take these leaves as the usual ones, by their mean and covariance."""
-        summaries = _summarise(slices.float(), overall.float())
+        summaries = summarise(slices.float(), overall.float())
         variances, axes = torch.linalg.eigh(summaries.T.cov().cpu())
         self.usual, self.whitening = summaries.mean(0), (axes * (variances + 1e-3).rsqrt()).to(summaries.device)
         self.whitening /= self.strangeness(slices.float(), overall.float()).quantile(0.995)
 
 
-def _summarise(slices: Tensor, overall: Tensor) -> Tensor:
+def summarise(slices: Tensor, overall: Tensor) -> Tensor:
     return torch.cat([slices.abs().mean(1), overall], dim=1)

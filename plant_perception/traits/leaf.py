@@ -57,6 +57,12 @@ class Estimate:
     deviations: np.ndarray | None = None  # (3,) of these
     completeness: float | None = None
     unfamiliar: bool = False
+    readings: np.ndarray | None = None  # what the learned estimator saw and made of it, for the edge correction
+    blurred: bool = False  # its map is more blurred than any that the edge correction has learned from
+
+    @property
+    def has_size(self) -> bool:
+        return bool(np.isfinite(self.size).all() and self.size.min() > 0)
 
 
 class Parameter(NamedTuple):

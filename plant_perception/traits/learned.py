@@ -9,7 +9,7 @@ import torch
 
 from plant_perception.geometry.sheets import midrib_of
 from plant_perception.networks.device import choose_device
-from plant_perception.traits.corrector import RibbonCorrector
+from plant_perception.traits.corrector import RibbonCorrector, summarise
 from plant_perception.traits.descriptors import Descriptor, describe
 from plant_perception.traits.leaf import Estimate, LeafCloud, attempt
 from plant_perception.traits.models import leaf_network
@@ -46,4 +46,5 @@ def _correct(
     sizes = np.array([one.size for one in described]) * np.exp(log_factors)
     deviations = sizes * np.exp(log_bounds) / 2
     unfamiliar = [one.is_lump or bool(strange > 1) for one, strange in zip(described, strangeness, strict=True)]
-    return list(map(Estimate, midribs, sizes, deviations, completeness.clip(0, 1).tolist(), unfamiliar))
+    readings = np.column_stack([summarise(slices, overall).cpu().numpy(), log_factors, log_bounds, completeness])
+    return list(map(Estimate, midribs, sizes, deviations, completeness.clip(0, 1).tolist(), unfamiliar, readings))

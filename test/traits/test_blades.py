@@ -11,6 +11,9 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
+from plant_perception.geometry.voxels import voxelise
+from plant_perception.networks.weights import save_weights
+from plant_perception.traits import edges
 from plant_perception.traits.blades import measure_blades, model_name
 from plant_perception.traits.leaf import LeafCloud, split_leaves
 from plant_perception.traits.models import SHIPPED
@@ -89,11 +92,42 @@ def test_a_thick_shell_counts_as_one_side():
     assert size(measure(replace(leaf, points=skin))) == pytest.approx(truth, rel=0.1)
 
 
-def test_a_fused_map_shortens_a_blade_by_its_overhang_and_widens_the_intervals():
-    leaf, truth = ellipse()
-    (blade,) = measure_blades([leaf], Settings(device="cpu"), voxel_size=0.008)
-    assert size(blade) == pytest.approx(truth - np.array([0.006, 0, 0]), rel=0.03)
-    assert blade.width_sd_m == pytest.approx(0.004, rel=0.15)
+def in_a_map(blur, voxel_size=0.004, **settings):
+    """Measure a blade whose points were blurred by half a voxel and fused."""
+    leaf, truth = ellipse(width=0.03, count=20_000, noise=voxel_size / 2)
+    means, voxels = voxelise(leaf.points, voxel_size)
+    fused = replace(leaf, points=means[np.bincount(voxels) > 3])
+    blade, _ = measure_blades(
+        [fused, LeafCloud(means[:1], means[0])], Settings(device="cpu", **settings), voxel_size, blur
+    )
+    return blade, measure(fused, **settings), truth
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_blade_in_a_map_loses_its_overhang_and_the_intervals_hold(estimator):
+    blade, uncorrected, truth = in_a_map(0.002, estimator=estimator)
+    assert abs(blade.width_m - truth[1]) < uncorrected.width_m - truth[1]
+    assert (np.abs(size(blade) - truth) < 2 * deviations(blade)).all()
+
+
+@pytest.mark.parametrize("estimator", ["learned", "geodesic"])
+def test_more_blur_gives_wider_intervals(estimator):
+    blades = [in_a_map(blur, estimator=estimator)[0] for blur in (0.0005, 0.0015, 0.003)]
+    assert (np.diff([deviations(blade) / size(blade) for blade in blades], axis=0) > 0).all()
+
+
+@pytest.mark.parametrize("limits", [(1.0, 1.0), (10.0, 0.12)], ids=["to the voxel", "to the width"])
+def test_past_the_blur_that_was_learned_sizes_are_empty_and_flagged(tmp_path, monkeypatch, limits):
+    network = edges.EdgeCorrector()
+    network.most_blur = torch.tensor(limits)
+    monkeypatch.setattr(edges, "WEIGHTS", tmp_path / "edges.safetensors")
+    save_weights(network, edges.WEIGHTS)
+    sharp, blurred = (in_a_map(blur)[0] for blur in (0.003, 0.006))
+    assert sharp.area_m2 > 0
+    assert "blurred" not in sharp.flags
+    assert (blurred.length_m, blurred.width_m, blurred.area_m2, blurred.area_sd_m2) == (None,) * 4
+    assert "blurred" in blurred.flags
+    assert np.array_equal(blurred.midrib, sharp.midrib)
 
 
 def test_stray_points_and_a_scrap_of_a_neighbour_are_ignored():

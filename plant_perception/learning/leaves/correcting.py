@@ -42,6 +42,12 @@ def joined(parts: Sequence[Examples]) -> Examples:
     return Examples(*map(torch.cat, zip(*parts, strict=True)))
 
 
+def bound_loss(misses: Tensor, log_bounds: Tensor, coverage: float) -> Tensor:
+    """Return the pinball loss, which is least where the bounds hold that share of the misses, given as log factors."""
+    excess = (misses.detach().expm1().abs() + 1e-4).log() - log_bounds
+    return torch.maximum(coverage * excess, (coverage - 1) * excess).mean()
+
+
 def train_corrector(
     corrector: RibbonCorrector, examples: Examples, budget: Budget, rate: float, batch: int, bfloat16: bool = False
 ) -> int:
@@ -62,9 +68,11 @@ def train_corrector(
         # Absolute errors aim at the median, so that the chance of a hidden tip does not lengthen every whole leaf.
         # Weighting by confidence keeps hopeless scans from drowning out the last percent of the good ones.
         size_loss = (misses.abs() * (-0.6 * found.log_bounds.detach().clamp(-4.5, 0)).exp()).mean()
-        excess = (misses.detach().expm1().abs() + 1e-4).log() - found.log_bounds
-        bound_loss = torch.maximum(COVERAGE * excess, (COVERAGE - 1) * excess).mean()
-        return size_loss + bound_loss + (found.completeness - completeness).abs().mean()
+        return (
+            size_loss
+            + bound_loss(misses, found.log_bounds, COVERAGE)
+            + (found.completeness - completeness).abs().mean()
+        )
 
     steps = optimise(corrector.to(device), loss, budget, rate, EPOCHS * len(examples.slices) / batch)
     if len(examples.slices) >= FEWEST_TO_CALIBRATE:
