@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from scipy.sparse import csr_matrix
 
 from plant_perception.synthesis.faults import PERFECT, Faults
 from plant_perception.synthesis.surfels import Surfels
@@ -114,7 +115,7 @@ def _ripples(rng: np.random.Generator, shape: tuple[int, ...], width: float) -> 
     image = np.zeros(shape, np.float32)
     for share in RIPPLE_WIDTHS:
         down, across = (_bumps(side, max(share * width, FINEST_RIPPLE)) for side in shape)
-        image += down @ rng.standard_normal((down.shape[1], across.shape[1]), np.float32) @ across.T
+        image += down @ (rng.standard_normal((down.shape[1], across.shape[1]), np.float32) @ across.T)
     return image / len(RIPPLE_WIDTHS) ** 0.5
 
 
@@ -124,11 +125,11 @@ def _fixed_ripples(unit: int, shape: tuple[int, ...], width: float) -> np.ndarra
 
 
 @lru_cache(maxsize=12)
-def _bumps(pixels: int, width: float) -> np.ndarray:
+def _bumps(pixels: int, width: float) -> csr_matrix:
     """Return the (pixels, K) weights of Gaussian bumps, `width` apart, that keep the variance even."""
     apart = np.arange(pixels)[:, None] / width - np.arange(-1, pixels / width + 2)
-    weights = np.exp(-(apart**2)) * (np.abs(apart) < 3)  # denormal numbers would be slow
-    return (weights / np.linalg.norm(weights, axis=1, keepdims=True)).astype(np.float32)
+    weights = np.exp(-(apart**2)) * (np.abs(apart) < 3)
+    return csr_matrix(weights / np.linalg.norm(weights, axis=1, keepdims=True), dtype=np.float32)
 
 
 @njit(cache=True, nogil=True)
