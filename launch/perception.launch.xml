@@ -1,5 +1,5 @@
 <launch>
-  <arg name="points" default="points" description="PointCloud2 topic of the sensor; for several, set `topics` in the config"/>
+  <arg name="points" default="points" description="The sensor's cloud, depth image or laser scan; left out, the mapper finds the sensors"/>
   <arg name="cloud" default="cloud" description="PointCloud2 topic of whole registered clouds, which need no mapper"/>
   <arg name="study" default="plant_study" description="Folder that the results go to"/>
   <arg name="config" default="$(find-pkg-share plant_perception)/config/default.yaml" description="Settings"/>

@@ -133,8 +133,8 @@ def _look_up(
     for i in range(count):
         a, b, c = xyz[0, i], xyz[1, i], xyz[2, i]
         z = pose[2, 0] * a + pose[2, 1] * b + pose[2, 2] * c + pose[2, 3]
-        x = np.float64((pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]) / z)
-        y = np.float64((pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]) / z)
+        x: float = np.float64((pose[0, 0] * a + pose[0, 1] * b + pose[0, 2] * c + pose[0, 3]) / z)
+        y: float = np.float64((pose[1, 0] * a + pose[1, 1] * b + pose[1, 2] * c + pose[1, 3]) / z)
         if not (c > 0 and z > 0 and x * x + y * y <= widest):
             continue
         if bent:

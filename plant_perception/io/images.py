@@ -122,7 +122,7 @@ def unpack_rvl(words: np.ndarray, pixels: np.ndarray) -> bool:
         while more:
             if nibble >= 8 * len(words) or shift > 30:
                 return False
-            bits = (np.int64(words[nibble // 8]) >> (28 - 4 * (nibble % 8))) & 15
+            bits: Any = (np.int64(words[nibble // 8]) >> (28 - 4 * (nibble % 8))) & 15
             number, shift, more, nibble = number | (bits & 7) << shift, shift + 3, bits > 7, nibble + 1
         if left:
             value += (number >> 1) ^ -(number & 1)

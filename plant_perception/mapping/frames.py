@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,16 +9,19 @@ import numpy as np
 
 from plant_perception.errors import InputError
 from plant_perception.io.cameras import Camera, read_camera
-from plant_perception.io.images import read_colours, read_depth
+from plant_perception.io.images import read_colours, read_depth, unpack_rvl
 from plant_perception.io.laser_scan import read_scan
 from plant_perception.io.messages import SECOND, frame_of, stamp_of
 from plant_perception.io.pointcloud2 import Frame, read_frame
+from plant_perception.mapping.clocks import SensorClock
+from plant_perception.mapping.pixel_grid import TO_OPTICAL, on_pixel_grid, pixels_of
 from plant_perception.mapping.poses import CLOCK_JUMP, NoPose, PoseTree
 from plant_perception.mapping.topics import info_beside, is_rectified
 
 COLOUR_LAG = SECOND  # by which a colour image may arrive before or after its depth image
 SIMULTANEOUS = SECOND // 25  # over half a period at 15 Hz, so that streams which run free still pair
 MOST_IMAGES = 120  # that wait on one topic, should its stamps stand still
+POWER_ON = "the stamps of {} count from its power-on, and are put on the poses' clock; PTP or PPS would be more exact"
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ class FrameReader:
         self.refused: Counter[str] = Counter()  # frames, by topic and cause
         self.notes: dict[str, None] = {}  # for the user, in order and each once
         self._poses, self._max_points = poses, max_points
-        self._depths: dict[str, deque[tuple[Any, int]]] = defaultdict(deque)  # with the times of their arrival
+        self._waiting: dict[str, deque[tuple[Any, int]]] = defaultdict(deque)  # with the times of their arrival
         self._colours: dict[str, deque[Any]] = defaultdict(lambda: deque(maxlen=MOST_IMAGES))
+        self._clocks: dict[str, SensorClock] = defaultdict(lambda: SensorClock(poses))
 
     def add(self, topic: str, content: Any, received: int) -> Iterator[Frame]:
         """Take a message that arrived at the given time, and yield the frames that are whole by now."""
@@ -60,7 +63,7 @@ class FrameReader:
             if topic in (sensor.info, sensor.colour_info):
                 self.infos[topic] = content
             elif topic == sensor.topic:
-                waiting = self._depths[topic]
+                waiting = self._waiting[topic]
                 if waiting and abs(_stamp(content) - _stamp(waiting[-1][0])) > CLOCK_JUMP:
                     yield from self._release(sensor, closing=True)
                 waiting.append((content, received))
@@ -72,7 +75,7 @@ class FrameReader:
             yield from self._release(sensor, closing=True)
 
     def _release(self, sensor: Sensor, closing: bool = False) -> Iterator[Frame]:
-        waiting = self._depths[sensor.topic]
+        waiting, clock = self._waiting[sensor.topic], self._clocks[sensor.topic]
         while waiting and (closing or not self._awaits_colour(sensor)):
             content, received = waiting.popleft()
             try:
@@ -80,12 +83,16 @@ class FrameReader:
             except InputError as error:
                 self.refused[f"{sensor.topic}: {error}"] += 1
             else:
-                yield frame
+                yield from clock.add(frame, received)
+        if closing:
+            yield from clock.finish()
+        if clock.offset is not None:
+            self.notes[POWER_ON.format(sensor.topic)] = None
 
     def _awaits_colour(self, sensor: Sensor) -> bool:
         if not sensor.colour:
             return False
-        waiting, images = self._depths[sensor.topic], self._colours[sensor.colour]
+        waiting, images = self._waiting[sensor.topic], self._colours[sensor.colour]
         stamp = _stamp(waiting[0][0])
         patient = _stamp(waiting[-1][0]) - stamp < COLOUR_LAG and len(waiting) < MOST_IMAGES
         return patient and not (images and 0 <= _stamp(images[-1]) - stamp < CLOCK_JUMP)
@@ -94,16 +101,15 @@ class FrameReader:
         if hasattr(content, "ranges"):
             return read_scan(sensor.topic, content)
         if not sensor.info:
-            return read_frame(sensor.topic, content, self._max_points)
+            return on_pixel_grid(read_frame(sensor.topic, content, self._max_points))
         info = self.infos.get(sensor.info)
         depth, camera = depth_with_camera(sensor.topic, content, sensor.info, info, self._max_points)
         frame = Frame(sensor.topic, frame_of(content), _stamp(content), camera.points(depth), camera.width)
         image = min(self._colours[sensor.colour], key=lambda each: abs(_stamp(each) - frame.stamp), default=None)
         if image is not None and abs(_stamp(image) - frame.stamp) <= SIMULTANEOUS:
             try:
-                with suppress(NoPose):
-                    return replace(frame, colours=self._paint(sensor, frame, camera, image))
-            except InputError as error:
+                return replace(frame, colours=self._paint(sensor, frame, camera, image))
+            except (InputError, NoPose) as error:
                 self.notes[f"frames have no colour from {sensor.colour}: {error}"] = None
         return frame
 
@@ -137,6 +143,15 @@ def _camera_of(topic: str, pixels: np.ndarray, info_topic: str, info: Any) -> Ca
             f"{camera.width}x{camera.height}; record the CameraInfo of this very image, or resize both together"
         )
     return camera
+
+
+def warm_up() -> None:
+    """Load the compiled code, or compile it, so that a live drive's first frame need not wait for that."""
+    camera = Camera(2, 2, (1.0, 1.0, 0.0, 0.0), fisheye=True)
+    xyz = camera.points(np.ones((2, 2), np.float32))
+    camera.colours_at(xyz, np.eye(4), np.zeros((2, 2), np.uint32), 1.0)
+    pixels_of(xyz, TO_OPTICAL, 1.0, 1.0)
+    unpack_rvl(np.frombuffer(b"", "<u4"), np.zeros(0, np.uint16))
 
 
 def _stamp(content: Any) -> int:

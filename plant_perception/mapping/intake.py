@@ -7,7 +7,6 @@ frames live and from its bag.
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,7 +14,10 @@ from plant_perception.config import MappingSettings
 from plant_perception.io.messages import SECOND
 from plant_perception.io.pointcloud2 import Frame
 from plant_perception.mapping import returns
-from plant_perception.mapping.poses import CLOCK_JUMP, NoPose, NoPoseYet, PoseTree
+from plant_perception.mapping.leveller import Leveller
+from plant_perception.mapping.links import WINDOW
+from plant_perception.mapping.posed import Posed
+from plant_perception.mapping.poses import CLOCK_JUMP, LEVELLED, NoPose, NoPoseYet, PoseTree, is_map
 
 LONGEST_LAG = 2 * SECOND  # by which one sensor's frames may arrive later than another's, and still be fused in order
 LONGEST_DELAY = SECOND * 3 // 10  # by which a sensor's stamps may be off; a frame waits for the poses that far ahead
@@ -23,30 +25,27 @@ MOST_WAITING = 20_000_000  # points of one sensor that may wait for poses
 DESKEW_POSES = 5
 
 
-@dataclass(order=True)
-class Posed:
-    """A frame's real returns, and where tf puts them."""
-
-    stamp: int
-    topic: str
-    frame_id: str = field(compare=False)  # empty for a cloud that came registered, and so has no viewpoint
-    xyz: np.ndarray = field(compare=False)  # (3, N) float32 in the sensor's frame
-    keep: np.ndarray = field(compare=False)  # (N,) which of them are real returns
-    width: int = field(compare=False)  # points in a row; N where they lie on no grid
-    colours: np.ndarray | None = field(compare=False)  # as in Frame
-    pose: np.ndarray = field(compare=False)  # (4, 4) of the sensor in the frame of the map
-
-
 class Intake:
     def __init__(self, poses: PoseTree, settings: MappingSettings) -> None:
         self.poses, self.settings = poses, settings
-        self.frame = settings.frame.lstrip("/")  # empty until the tree shows it
+        self.world = settings.frame.lstrip("/")  # the frame of tf that is fused in; empty until the tree shows it
         self.dropped: Counter[str] = Counter()  # frames, by topic and cause
+        self.leveller = Leveller(poses, self.dropped, settings.level)
         self._waiting: dict[str, deque[Frame]] = defaultdict(deque)  # by topic
         self._arrived: dict[str, int] = {}  # each topic's latest stamp
         self._placed: dict[str, int] = {}  # each topic's latest stamp that no longer waits for a pose
         self._posed: list[Posed] = []  # a heap
         self._newest = 0
+
+    @property
+    def frame(self) -> str:
+        """The frame of the map: that of tf, or a level one at its origin."""
+        return self.world + LEVELLED * self.leveller.tilted
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the frames were placed."""
+        return self.leveller.notes
 
     @property
     def waiting(self) -> int:
@@ -56,6 +55,7 @@ class Intake:
         return frame.stamp < self._arrived.get(frame.topic, 0) - CLOCK_JUMP
 
     def add(self, frame: Frame) -> None:
+        self.poses.follow(frame.stamp)
         self._arrived[frame.topic] = frame.stamp
         self._waiting[frame.topic].append(frame)
 
@@ -75,13 +75,15 @@ class Intake:
                 done = frames.popleft()
                 self._placed[done.topic] = done.stamp
         while self._posed and (closing or self._posed[0].stamp < self._horizon() or self._crowded()):
-            yield heapq.heappop(self._posed)
+            yield from self.leveller.add(heapq.heappop(self._posed), self.world)
         if closing:
+            yield from self.leveller.finish(self.world)
             self._arrived, self._placed, self._newest = {}, {}, 0
 
     def poses_near(self, frame: Posed, seconds: list[float]) -> np.ndarray:
         """Return the (K, 4, 4) poses of a frame's sensor at those times after its stamp. Raises NoPose."""
-        return self.poses.lookup(self.frame, frame.frame_id, [frame.stamp + round(each * SECOND) for each in seconds])
+        stamps = [frame.stamp + round(each * SECOND) for each in seconds]
+        return self.leveller.turn @ self.poses.lookup(self.world, frame.frame_id, stamps)
 
     def mount(self, frame: Posed) -> tuple[str, np.ndarray]:
         """Return the moving frame that a sensor is fixed to, which may be its own, and its (4, 4) pose in that."""
@@ -99,7 +101,7 @@ class Intake:
 
     def _place(self, frame: Frame, patient: bool) -> None:
         """Find a frame's pose and its real returns, and queue it for fusing."""
-        target = self.frame or self._choose_frame(frame, patient)
+        target = self.world or self._choose_frame(frame, patient)
         stamps = [frame.stamp]
         if frame.times is not None:
             sweep = np.linspace(float(frame.times.min()), float(frame.times.max()), DESKEW_POSES)
@@ -114,7 +116,7 @@ class Intake:
             xyz, keep = self._real_returns(frame)
             if frame.times is not None:
                 returns.deskew(xyz, frame.times, np.linalg.inv(pose) @ poses)
-        self.frame = target
+        self.world = target
         if keep.any():
             self._newest = max(self._newest, frame.stamp)
             sensor = "" if registered else frame.frame_id
@@ -124,15 +126,16 @@ class Intake:
             self.dropped[f"{frame.topic}: no point lies between min_range and max_range, which are in metres"] += 1
 
     def _await_poses(self, target: str, frame: Frame) -> None:
+        ahead = LONGEST_DELAY if self._placed else WINDOW  # so that a second publisher shows before the first frame
         try:
-            self.poses.lookup(target, frame.frame_id, [frame.stamp + LONGEST_DELAY])
+            self.poses.lookup(target, frame.frame_id, [frame.stamp + ahead])
         except NoPose as fault:
             if isinstance(fault, NoPoseYet):
                 raise
 
     def _choose_frame(self, frame: Frame, patient: bool) -> str:
         world = self.poses.world_of(frame.frame_id)
-        if world != "map" and patient:
+        if not is_map(world) and patient:
             raise NoPoseYet("`map` may yet appear above the root")
         return world
 

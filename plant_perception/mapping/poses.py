@@ -1,76 +1,96 @@
 """The tf tree over time. A pose that is not known is an error, never the identity."""
 
 import math
-from bisect import bisect_left
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from plant_perception.io.messages import SECOND, stamp_of
+from plant_perception.io.messages import SECOND, frame_of, stamp_of
+from plant_perception.mapping.links import LONGEST_GAP, Link, NoPoseYet
+from plant_perception.mapping.links import NoPose as NoPose  # what a lookup raises
 
-HISTORY = 40 * SECOND
 CLOCK_JUMP = 3 * SECOND  # a stamp further back than this is a new clock, not a late message
-LONGEST_GAP = 1.5  # s over which a moving link is interpolated
-STILL = 0.02  # m, and about as many radians: a link that moved less may have gaps of any length
-FASTEST = 15.0  # m/s; anything quicker is the localisation jumping
 WORLD_FRAMES = ("map", "odom", "world", "earth", "utm", "camera_init")
-
-
-class NoPose(Exception):
-    """There is no pose for that stamp, and none will come."""
-
-
-class NoPoseYet(NoPose):
-    """The pose may still come."""
-
-
-@dataclass
-class _Link:
-    parent: str
-    source: str  # "static", "tf" or "odometry"
-    stamps: list[int] = field(default_factory=list)
-    samples: list[np.ndarray] = field(default_factory=list)  # x, y, z and a unit quaternion
-    offset: np.ndarray | None = None  # the child's pose in the frame that the samples track, if that is another
+BASE_FRAMES = ("base_link", "base_footprint")
+SAME_MOUNT = 0.005  # m, and twice as many radians; a URDF and a driver's own calibration differ by less
+LEVELLED = "_level"  # ends the name of a frame that the mapper has turned to +Z up, anew on each visit
+LEVEL = math.cos(math.radians(1))
 
 
 class PoseTree:
     def __init__(self) -> None:
-        self._links: dict[str, _Link] = {}  # by child
+        self._links: dict[str, Link] = {}  # by child
+        self._now = 0  # the latest frame's stamp
+        self.newest = 0  # the stamp of the moving transform that came last
         self.garbled = 0  # transforms that were ignored
+        self.conflicts: dict[str, str] = {}  # for the user, by the child that has two publishers
 
     def add_tf(self, message: Any, static: bool) -> None:
         for link in message.transforms:
             pose, source = link.transform, "static" if static else "tf"
-            self._add(link.header, link.child_frame_id, pose.translation, pose.rotation, source)
+            self._add(link, link.child_frame_id, pose.translation, pose.rotation, source)
 
     def add_odometry(self, message: Any) -> None:
         """Odometry often tracks a part of the robot, such as its IMU. It then moves all that the part is fixed to."""
         whole = self.carrier(part := tracked_frame(message))
-        self._add(message.header, whole, message.pose.pose.position, message.pose.pose.orientation, "odometry")
+        self._add(message, whole, message.pose.pose.position, message.pose.pose.orientation, "odometry")
         if whole != part and whole in self._links and self._links[whole].source == "odometry":
             self._links[whole].offset = self.lookup(part, whole, [0])[0]
 
-    def _add(self, header: Any, child: str, position: Any, turn: Any, source: str) -> None:
-        parent, child, stamp = header.frame_id.lstrip("/"), child.lstrip("/"), stamp_of(header.stamp)
+    def follow(self, stamp: int) -> None:
+        """Learn the frames' time. When the clock jumps back, the old poses serve until the frames jump too."""
+        self._now = stamp
+        for link in self._links.values():
+            if link.former and self._on_frames_clock(link) is link:
+                link.former = None
+
+    def _on_frames_clock(self, link: Link) -> Link:
+        return link.former if link.former and abs(link.former.end - self._now) < abs(link.end - self._now) else link
+
+    def _add(self, stamped: Any, child: str, position: Any, turn: Any, source: str) -> None:
+        parent, child, stamp = frame_of(stamped), child.lstrip("/"), stamp_of(stamped.header.stamp)
         sample = np.array([position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w], float)
         norm = math.hypot(*sample[3:])
         if not (abs(norm - 1) < 0.1 and math.isfinite(sample.sum())) or child in self.ancestors(parent):
             self.garbled += 1
             return
         sample[3:] /= norm
-        link = self._links.get(child)
-        if link and source == "odometry" and link.source != source:
-            return
-        if not link or source == "static" or (link.parent, link.source) != (parent, source):
-            link = self._links[child] = _Link(parent, source)
-        if link.stamps and stamp < link.stamps[-1] - CLOCK_JUMP:
-            link.stamps, link.samples = [], []
-        place = bisect_left(link.stamps, stamp)
-        repeated = link.stamps[place : place + 1] == [stamp]
-        link.stamps[place : place + repeated], link.samples[place : place + repeated] = [stamp], [sample]
-        stale = max(bisect_left(link.stamps, stamp - HISTORY) - 1, 0)
-        del link.stamps[:stale], link.samples[:stale]
+        link, new = self._links.get(child), Link(parent, child, source)
+        if link and ((link.parent, link.source) != (parent, source) or source == "static"):
+            if not self._gives_way(link, new, stamp, sample):
+                return
+            link = None
+        elif link and stamp < link.end - CLOCK_JUMP:
+            link.former, new.former, link = None, link, None
+        (link or new).add(stamp, sample)
+        self._links[child] = link or new
+        if source != "static":
+            self.newest = stamp
+
+    def _gives_way(self, link: Link, new: Link, stamp: int, sample: np.ndarray) -> bool:
+        """Tell whether another publisher of a child takes over from the present one, and note a conflict."""
+        if "odometry" in (link.source, new.source) and link.source != new.source:
+            return link.source == "odometry"
+        if link.source == new.source == "static":
+            first = link.heard.samples[0]
+            apart = min(math.dist(first, sample * [1, 1, 1, *[sign] * 4]) for sign in (1, -1))
+            if link.parent != new.parent or (apart > SAME_MOUNT and new.child != new.parent + LEVELLED):
+                both = " and ".join(sorted({str(link), str(new)}))
+                self._conflict(new, f"the static {both} twice, and the two differ; the later one is taken")
+            return True
+        if "static" in (link.source, new.source):
+            fixed, moving = (link, new) if link.source == "static" else (new, link)
+            self._conflict(new, f"{fixed} as static and {moving} as moving; the moving one is followed")
+            return moving is new
+        if abs(stamp - link.end) > LONGEST_GAP * SECOND:  # the one has stopped, so the frame has a new parent
+            return True
+        best = max(link, new, key=lambda each: any(map(is_map, self.ancestors(each.parent))))
+        parents = " and ".join(sorted(f"'{each.parent}'" for each in (link, new)))
+        self._conflict(new, f"'{new.child}' two parents, {parents}; {best} is followed")
+        return best is new
+
+    def _conflict(self, link: Link, what: str) -> None:
+        self.conflicts[link.child] = f"two publishers give {what}. Stop one of them"
 
     def __contains__(self, frame: str) -> bool:
         return frame in self._links or any(link.parent == frame for link in self._links.values())
@@ -88,22 +108,32 @@ class PoseTree:
             frame = self._links[frame].parent
         return frame
 
+    def base_of(self, frame: str) -> str:
+        """Return the base_link of the robot that carries a frame, or nothing."""
+        names = [*self.ancestors(frame), *(name for name in self._links if self.carrier(name) == self.carrier(frame))]
+        return next((name for name in names if name.endswith(BASE_FRAMES)), "")
+
     def moves(self, frame: str) -> bool:
         return any(self._links[child].source != "static" for child in self.ancestors(frame)[:-1])
 
     def is_world(self, frame: str) -> bool:
         """Tell whether a frame is fixed to the ground, so that clouds in it are registered already."""
-        if frame in self._links or frame.endswith(("base_link", "base_footprint")):
+        if frame in self._links or frame.endswith(BASE_FRAMES):
             return _named_world(frame)
         return _named_world(frame) or any(
             self.ancestors(each)[-1] == frame and self.moves(each) for each in self._links
         )
 
     def world_of(self, frame: str) -> str:
-        """Return the frame to fuse a sensor in: `map`, or else the root of its tree."""
+        """Return the frame to fuse a sensor in: `map`, or else the highest level frame of its tree."""
         chain = self.ancestors(frame)
         if "map" in self and self.ancestors("map")[-1] == chain[-1]:
             return "map"
+        own = next((name for name in chain[:-1] if is_map(name)), "")
+        if own and not (self.carrier(own) == chain[-1] and self.lookup(chain[-1], own, [0])[0, 2, 2] > LEVEL):
+            return own
+        if chain[-1] == "earth" and len(chain) > 2 and self.carrier(frame) in chain[:-2]:
+            return chain[-2]  # the earth's +Z is its axis
         # A root that only turns its wheels is the robot itself.
         if _named_world(chain[-1]) or (self.is_world(chain[-1]) and (len(chain) == 1 or self.moves(frame))):
             return chain[-1]
@@ -127,10 +157,16 @@ class PoseTree:
         return poses
 
     def _matrices(self, child: str, stamps: list[int]) -> np.ndarray:
-        link = self._links[child]
-        samples = link.samples if link.source == "static" else [_interpolate(link, child, at) for at in stamps]
-        matrices = np.array([_matrix(*sample.tolist()) for sample in samples])
-        return matrices if link.offset is None else matrices @ link.offset
+        link = self._on_frames_clock(self._links[child])
+        try:
+            return link.matrices(stamps)
+        finally:
+            if link.followed:
+                self._conflict(link, f"{link}, and their poses differ; those of only one are followed")
+
+
+def is_map(frame: str) -> bool:
+    return frame.rpartition("/")[2] == "map"
 
 
 def tracked_frame(odometry: Any) -> str:
@@ -139,33 +175,3 @@ def tracked_frame(odometry: Any) -> str:
 
 def _named_world(frame: str) -> bool:
     return frame.rpartition("/")[2] in WORLD_FRAMES
-
-
-def _interpolate(link: _Link, child: str, stamp: int) -> np.ndarray:
-    after, name = bisect_left(link.stamps, stamp), f"'{link.parent}' -> '{child}'"
-    if after == len(link.stamps):
-        raise NoPoseYet(f"poses {name} end before the frame; they stopped, come late, or follow another clock")
-    if link.stamps[after] == stamp:
-        return link.samples[after]
-    if after == 0:
-        raise NoPoseYet(f"poses {name} begin after the frame; they started late, or follow another clock")
-    first, second = link.samples[after - 1], link.samples[after].copy()
-    if first[3:] @ second[3:] < 0:
-        second[3:] *= -1
-    gap, step = link.stamps[after] - link.stamps[after - 1], math.dist(first, second)
-    if gap > LONGEST_GAP * SECOND and step > STILL:
-        raise NoPose(f"poses {name} have a gap of over {LONGEST_GAP} s")
-    if math.dist(first[:3], second[:3]) > FASTEST * max(gap / SECOND, 0.02):
-        raise NoPose(f"poses {name} jump")
-    return first + (second - first) * ((stamp - link.stamps[after - 1]) / gap)
-
-
-def _matrix(px: float, py: float, pz: float, x: float, y: float, z: float, w: float) -> list[list[float]]:
-    """Spelt out because a line scanner asks a thousand times a second, and SciPy's Rotation takes 20 times as long."""
-    s = 2 / (x * x + y * y + z * z + w * w)
-    return [
-        [1 - s * (y * y + z * z), s * (x * y - z * w), s * (x * z + y * w), px],
-        [s * (x * y + z * w), 1 - s * (x * x + z * z), s * (y * z - x * w), py],
-        [s * (x * z - y * w), s * (y * z + x * w), 1 - s * (x * x + y * y), pz],
-        [0.0, 0.0, 0.0, 1.0],
-    ]

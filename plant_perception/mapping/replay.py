@@ -57,9 +57,10 @@ def stretches_of_bag(
         for frame in reader.finish():
             yield from mapper.add(frame)
         yield from mapper.finish()
-    faults, dropped = [*bag.damage.values(), *reader.notes], reader.refused + mapper.dropped
+    faults = [*bag.damage.values(), *poses.conflicts.values(), *reader.notes]
+    dropped = reader.refused + mapper.dropped
     faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in dropped.items()]
     if not mapper.fused:
         raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
-    for fault in faults:
-        note(fault)
+    for text in (*faults, *mapper.intake.notes):
+        note(text)

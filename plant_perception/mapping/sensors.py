@@ -40,7 +40,7 @@ def choose_sensors(heard: Mapping[str, Heard], named: Collection[str], tree: Pos
     # Clouds in a world frame are a SLAM system's output, and are taken only where there is nothing else.
     found = [heard[name] for name in usable]
     raw = [each for each in found if not tree.is_world(each.frame_id)]
-    placed = [each for each in raw if _has_pose(each, tree)]
+    placed = [each for each in raw if has_pose(each, tree)]
     if placed or len(raw) < len(found):
         strays = [each for each in raw if each not in placed and each.role != "cloud"]
         choice.faults += [f"{each.topic}: tf gives no pose of '{each.frame_id}'; publish its mount" for each in strays]
@@ -57,7 +57,7 @@ def choose_sensors(heard: Mapping[str, Heard], named: Collection[str], tree: Pos
     return choice
 
 
-def _has_pose(each: Heard, tree: PoseTree) -> bool:
+def has_pose(each: Heard, tree: PoseTree) -> bool:
     try:
         return bool(tree.world_of(each.frame_id))
     except NoPose:

@@ -10,7 +10,7 @@ from plant_perception.io.bag import Bag
 from plant_perception.io.bag_formats import Record
 from plant_perception.io.messages import CAMERA_INFO, CLOUD, ODOMETRY, SCAN, SECOND, TF
 from plant_perception.mapping.frames import Sensor
-from plant_perception.mapping.poses import NoPose, PoseTree, tracked_frame
+from plant_perception.mapping.poses import NoPose, PoseTree, is_map, tracked_frame
 from plant_perception.mapping.sensors import choose_sensors
 from plant_perception.mapping.topics import SENSOR_KINDS, Heard, candidates, hear, suggests_depth, vendor_mends
 
@@ -50,7 +50,7 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
                 heard[name] = first
         roots = {each.topic: tree.ancestors(each.frame_id)[-1] for each in heard.values() if each.measures}
         if roots and awaited <= heard.keys():
-            goal = settings.frame or "map"
+            goal = settings.frame or next(filter(is_map, tree.ancestors(heard[min(roots)].frame_id)), "map")
             if len(heard) == len(topics) and goal in tree and {*roots.values()} == {tree.ancestors(goal)[-1]}:
                 break
             needed = [roots[name] for name in awaited & roots.keys() or roots]
@@ -59,9 +59,9 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
 
     frames = {name: each.frame_id for name, each in heard.items() if each.measures or name in named}
     # Odometry is needed where it tracks a frame that hangs fixed from the top of a sensor's tree.
-    roots = {tree.ancestors(frame)[-1] for frame in frames.values() if not tree.is_world(frame)}
+    tops = {tree.ancestors(frame)[-1] for frame in frames.values() if not tree.is_world(frame)}
     parts = {name: tracked_frame(content) for name, content in sorted(spare.items())}
-    useful = [name for name, part in parts.items() if tree.ancestors(part)[-1] in roots and not tree.moves(part)]
+    useful = [name for name, part in parts.items() if tree.ancestors(part)[-1] in tops and not tree.moves(part)]
     if len(useful) > 1:
         raise InputError(f"{bag.path} has poses on {', '.join(useful)}; choose one with the setting `odometry`")
     for name in useful:

@@ -40,7 +40,7 @@ class PerceptionNode(LifecycleNode):
         self._diagnostics = Diagnostics(self)
         self.warn, self.report = self._diagnostics.warn, self._diagnostics.report
         self.steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self.create_timer(0.2, self._follow, clock=self.steady)
+        self.create_timer(0.2, self.follow, clock=self.steady)
         self.create_timer(1.0, self._diagnose, clock=self.steady)
         self.patient = ReentrantCallbackGroup()  # for callbacks that await the worker
         self.serve(StartVisit, "~/start_visit", self._start_by_service)
@@ -122,12 +122,12 @@ class PerceptionNode(LifecycleNode):
     def latched(self, kind: type, name: str, depth: int) -> Any:
         return self.create_publisher(kind, name, QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL))
 
-    def queued(self, job: Callable[[str, bytes], None], room: float = 1.0) -> Callable[[str, bytes], None]:
+    def queued(self, job: Callable[..., None], room: float = 1.0) -> Callable[..., None]:
         """Make a callback that leaves a message to the worker, or drops it when `room` backlogs are full."""
 
-        def take(topic: str, raw: bytes) -> None:
+        def take(topic: str, raw: bytes, *more: object) -> None:
             limit = room * self.settings.backlog * MEGABYTE
-            if self.worker and not self.worker.submit(partial(job, topic, raw), len(raw), limit):
+            if self.worker and not self.worker.submit(partial(job, topic, raw, *more), len(raw), limit):
                 self.overflow += 1
                 self.warn(f"{topic}: messages are dropped because the node can't keep up; slow the sensor or the robot")
 
@@ -178,7 +178,7 @@ class PerceptionNode(LifecycleNode):
             return SetParametersResult(successful=False, reason="deactivate and clean up the node to change a setting")
         return SetParametersResult(successful=True)
 
-    def _follow(self) -> None:
+    def follow(self) -> None:
         for inlet in self.inlets:
             inlet.follow()
 

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -10,26 +11,30 @@ from typing import Any
 
 import numpy as np
 from rclpy.duration import Duration
-from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from plant_perception import msg
 from plant_perception.config import MappingSettings, NodeSettings
 from plant_perception.errors import InputError
-from plant_perception.io.messages import CLOUD, ODOMETRY, TF, deserialise, header, serialise
-from plant_perception.io.pointcloud2 import Frame, read_frame
+from plant_perception.io.bag_writer import transform_message
+from plant_perception.io.messages import ODOMETRY, TF, deserialise, header, message, serialise
+from plant_perception.io.pointcloud2 import Frame
 from plant_perception.io.writing import StorageError, replacing
+from plant_perception.mapping.frames import warm_up as warm_up_frames
+from plant_perception.mapping.listening import Listener
 from plant_perception.mapping.mapper import Mapper, warm_up
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.model import Cloud, Stretch
 from plant_perception.nodes.base import PerceptionNode
 from plant_perception.nodes.inlet import Inlet
 from plant_perception.nodes.running import run
+from plant_perception.nodes.sensor_inlets import SensorInlets
 from plant_perception.publishing.stretches import stretch_message
 from plant_perception.publishing.visits import time_at
+from plant_perception.study.calibrations import describe, latest_calibrations
 
 KEPT_STRETCHES = 8  # for a phenotyper that restarts
-FRAME_DEPTH, POSE_DEPTH = 60, 1000
+POSE_DEPTH = 1000
 POSE_ROOM = 1.25  # backlogs; poses are still taken when frames are not
 
 
@@ -49,7 +54,11 @@ class MapperNode(PerceptionNode):
         self._mapper = Mapper(self._poses, self.settings)
         self._visit: _OpenVisit | None = None
         self._fused, self._unposed, self._refused, self._saved = 0, 0, 0, 0.0
-        self._sensors: list[Inlet] = []
+        self._listener = Listener(self._poses, self.settings.max_frame_points)
+        self._sensors: SensorInlets | None = None
+        self._pose_inlets: list[Inlet] = []
+        self._level_frame: Any = None  # its publisher, once a frame has been levelled
+        self._said: set[str] = set()
         self._ignored = 0
         self._suspects: dict[str, Frame] = {}  # by topic
 
@@ -59,12 +68,11 @@ class MapperNode(PerceptionNode):
         return Path(self.settings.study).expanduser() / f"{self.get_fully_qualified_name().replace('/', '.')}.json"
 
     def subscribe(self) -> list[Inlet]:
-        frames = self.queued(self._add_frame)
-        self._sensors = [
-            Inlet(self, PointCloud2, name, frames, FRAME_DEPTH) for name in self.settings.topics or ["points"]
-        ]
+        self._listener = Listener(self._poses, self.settings.max_frame_points)
+        self._sensors = SensorInlets(self, self.settings.topics, self._taker, self._offer)
+        self._sensors.follow(())
         moving, fixed = (self.queued(partial(self._add_tf, static), POSE_ROOM) for static in (False, True))
-        poses = [
+        self._pose_inlets = poses = [
             Inlet(self, TFMessage, "/tf", moving, POSE_DEPTH),
             Inlet(self, TFMessage, "/tf_static", fixed, 100, True),
         ]
@@ -73,7 +81,13 @@ class MapperNode(PerceptionNode):
 
             take = self.queued(self._add_odometry, POSE_ROOM)
             poses.append(Inlet(self, Odometry, self.settings.odometry, take, POSE_DEPTH))
-        return self._sensors + poses
+        return self._sensors.inlets + poses
+
+    def follow(self) -> None:
+        if self.inlets and self._sensors:
+            self._sensors.follow(self._listener.unused)
+            self.inlets = self._sensors.inlets + self._pose_inlets
+        super().follow()
 
     def prepare(self) -> None:
         with suppress(OSError, ValueError, TypeError, KeyError):  # no note is no open visit
@@ -85,19 +99,29 @@ class MapperNode(PerceptionNode):
             if not carries_on:
                 self.end_visit()
         warm_up()
+        warm_up_frames()
         self.gate.hear()
 
     def tick(self) -> None:
+        self._admit(self._listener.advance())
         super().tick()
         if self.gate.heard > self._saved - 1 and time.monotonic() > self._saved + 1:
             self._save()
 
     def end_visit(self) -> bool:
+        self._admit(self._listener.advance(closing=True))
+        return self._close_visit()
+
+    def _close_visit(self) -> bool:
         if not self._visit:
             return False
         self._publish(self._mapper.finish())
         self._publish([Stretch(Cloud(np.empty((0, 3))), sequence=self._visit.sequence)], last=True)
         self.get_logger().info(f"the visit to {self._visit.site} has ended, with {self._mapper.fused} frames")
+        if self._mapper.blur is not None:
+            self.get_logger().info(f"its map's blur was {1000 * self._mapper.blur:.1f} mm")
+        for calibration in self._mapper.calibrations:
+            self.get_logger().info(describe(calibration))
         self._fused, self._mapper.fused = self._fused + self._mapper.fused, 0
         self._visit, self.gate.stamps = None, {}
         self._save()
@@ -108,7 +132,7 @@ class MapperNode(PerceptionNode):
         self._stretches.wait_for_all_acked(Duration(seconds=10))
 
     def status(self) -> tuple[dict[str, object], list[str]]:
-        visit, mapper = self._visit, self._mapper
+        visit, mapper, choice = self._visit, self._mapper, self._listener.choice
         idle = "none; frames are ignored until start_visit" if self.gate.held else "none"
         figures: dict[str, object] = {
             "visit": f"{visit.site} at {time_at(visit.start):%Y-%m-%d %H:%M:%S}" if visit else idle,
@@ -120,8 +144,20 @@ class MapperNode(PerceptionNode):
             "frames refused": self._refused,
             "frames ignored after end_visit": self._ignored,
             "garbled transforms": self._poses.garbled,
+            "sensors": ", ".join(map(str, choice.sensors)),
+            "notes": " | ".join(self._notes()),
         }
-        return figures, [cause for inlet in self._sensors if (cause := inlet.silence())]
+        used = {name for sensor in choice.sensors for name in (sensor.topic, sensor.colour) if name}
+        silences = self._sensors.troubles(used) if self._sensors else []
+        return figures | self._quality(), [*choice.faults, *silences, *self._poses.conflicts.copy().values()]
+
+    def _notes(self) -> list[str]:
+        return [*self._listener.choice.notes, *self._listener.reader.notes.copy(), *self._mapper.intake.notes]
+
+    def _quality(self) -> dict[str, str]:
+        blur, calibrations = self._mapper.blur, self._mapper.calibrations
+        figures = {} if blur is None else {"blur (mm)": f"{1000 * blur:.1f}"}
+        return figures | {f"calibration of {each.sensor}": describe(each) for each in calibrations}
 
     def _add_tf(self, static: bool, _: str, raw: bytes) -> None:
         self._poses.add_tf(deserialise(raw, TF), static)
@@ -135,19 +171,39 @@ class MapperNode(PerceptionNode):
         if self._visit:
             self._publish(self._mapper.advance())
 
-    def _add_frame(self, topic: str, raw: bytes) -> None:
-        self.gate.hear()
+    def _offer(self, topics: list[str], named: list[str]) -> None:
+        if self.worker:
+            self.worker.submit(partial(self._listener.offer, topics, named))
+
+    def _taker(self, kind: str) -> Callable[[str, bytes], None]:
+        take = self.queued(partial(self._add_message, kind))
+        return lambda topic, raw: take(topic, raw, self.get_clock().now().nanoseconds)
+
+    def _add_message(self, kind: str, topic: str, raw: bytes, received: int) -> None:
         try:
-            frame = read_frame(topic, deserialise(raw, CLOUD), self.settings.max_frame_points)
+            content = deserialise(raw, kind)
         except InputError as error:
-            self._refused += 1
-            self.warn(f"{topic}: {error}")
+            self._listener.reader.refused[f"{topic}: {error}"] += 1
             return
+        self._admit(self._listener.add(topic, kind, content, received))
+        if self._listener.measures(topic):
+            self.gate.hear()
+
+    def _admit(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            self._add_frame(frame)
+        while self._listener.reader.refused:
+            cause, count = self._listener.reader.refused.popitem()
+            self._refused += count
+            self.warn(cause)
+
+    def _add_frame(self, frame: Frame) -> None:
+        topic = frame.topic
         suspect = self._suspects.pop(topic, None)
         if not self.gate.breaks(topic, frame.stamp):
             frames = [frame]
         elif suspect and self.gate.follows(suspect.stamp, frame.stamp):
-            self.end_visit()
+            self._close_visit()
             frames, suspect = [suspect, frame], None
         else:  # one odd stamp is a driver's slip, until the next frame confirms that the clock has jumped
             frames, self._suspects[topic] = [], frame
@@ -169,8 +225,9 @@ class MapperNode(PerceptionNode):
 
     def _open(self, visit: _OpenVisit) -> None:
         self._visit, self.gate.stamps = visit, visit.stamps
-        topics = [self.resolve_topic_name(name) for name in self.settings.topics]  # as frames are labelled
-        self._mapper = Mapper(self._poses, self.settings.model_copy(update={"topics": topics}), visit.sequence)
+        settings = self.settings.model_copy(update={"topics": self._listener.expected})
+        earlier = latest_calibrations(Path(settings.study).expanduser(), visit.site, time_at(visit.start))
+        self._mapper, self._said = Mapper(self._poses, settings, visit.sequence, earlier), set()
         self._save()
         self.get_logger().info(f"visiting {visit.site}, since {time_at(visit.start):%Y-%m-%d %H:%M:%S}")
 
@@ -180,12 +237,25 @@ class MapperNode(PerceptionNode):
             cause, count = self._mapper.dropped.popitem()
             self._unposed += count
             self.warn(f"frames are dropped on {cause}")
+        for note in self._notes():
+            if note not in self._said:
+                self._said.add(note)
+                self.get_logger().info(note)
+                self._publish_level_frame()
         for stretch in stretches:
             self._visit.sequence = stretch.sequence + 1
             self._save()  # first, so that no number is used twice
             where = header(max(self._visit.stamps.values(), default=self._visit.start), self._mapper.frame)
             content = stretch_message(stretch, where, self._visit.site, time_at(self._visit.start), last)
             self._stretches.publish(serialise(content))
+
+    def _publish_level_frame(self) -> None:
+        """Link the frame of the results to the robot's tree, so that RViz can show both."""
+        intake = self._mapper.intake
+        if intake.frame != intake.world:
+            self._level_frame = self._level_frame or self.latched(TFMessage, "/tf_static", 1)
+            link = transform_message(0, intake.world, intake.frame, intake.leveller.turn.T)
+            self._level_frame.publish(serialise(message(TF, transforms=[link])))
 
     def _save(self) -> None:
         self._saved = time.monotonic()

@@ -6,15 +6,16 @@ from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from plant_perception.io.bag import Bag
-from plant_perception.io.messages import CLOUD, SECOND, TF
+from plant_perception.io.messages import SECOND, TF
 from plant_perception.mapping.survey import is_static
+from plant_perception.nodes.sensor_inlets import KINDS as SENSOR_KINDS
 
-KINDS = {CLOUD: PointCloud2, TF: TFMessage}
+KINDS = SENSOR_KINDS | {TF: TFMessage}
 PATIENCE = 30.0  # s to wait for subscribers
+STRAGGLERS = 2.0  # s to wait for the other topics once a sensor is heard; the mapper need not want them all
 
 
 class Player:
@@ -23,15 +24,17 @@ class Player:
         self._publishers: dict[str, Any] = {}
 
     def play(self, path: Path, rate: float = 1.0) -> None:
-        """Wait until every topic is heard, and play the bag to its end."""
+        """Wait until the topics are heard, and play the bag to its end."""
         with Bag(path) as bag:
             topics = {name: kind for name, kind in bag.topics.items() if kind in KINDS}
             for name in topics.keys() - self._publishers.keys():
                 durability = DurabilityPolicy.TRANSIENT_LOCAL if is_static(name) else DurabilityPolicy.VOLATILE
-                qos = QoSProfile(depth=50 if topics[name] == CLOUD else 1000, durability=durability)
+                qos = QoSProfile(depth=1000 if topics[name] == TF else 50, durability=durability)
                 self._publishers[name] = self._node.create_publisher(KINDS[topics[name]], name, qos)
             deadline = time.monotonic() + PATIENCE
             while time.monotonic() < deadline and not all(self._heard(name) for name in topics):
+                if any(self._heard(name) for name in topics if topics[name] != TF):
+                    deadline = min(deadline, time.monotonic() + STRAGGLERS)
                 time.sleep(0.1)
             time.sleep(0.3)  # a subscriber learns of the match a moment after the publisher
             began, first = time.monotonic(), None

@@ -85,7 +85,7 @@ def test_a_bag_without_poses_is_refused(Drive, record, fuse, absent):
 def test_poses_on_another_clock_are_explained(Drive, record, fuse):
     messages = Drive().messages()
     for _, _, content in without(without(messages, "/tf"), "/tf_static"):
-        content.header.stamp.sec -= 1_799_999_000
+        content.header.stamp.sec -= 3600
     with pytest.raises(InputError, match="another clock"):
         fuse(record(messages))
 

@@ -3,15 +3,20 @@
 import subprocess
 import time
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
 from rig import Rig
 
-from plant_perception.io.bag_writer import transform_message
-from plant_perception.io.messages import ODOMETRY, SECOND, TF, header, message, point, serialise
+from plant_perception.config import MappingSettings
+from plant_perception.io.bag_writer import BagWriter, transform_message
+from plant_perception.io.messages import CAMERA_INFO, ODOMETRY, SECOND, TF, header, message, point, serialise
 from plant_perception.io.pointcloud2 import cloud_message
+from plant_perception.mapping.replay import stretches_of_bag
+from plant_perception.publishing.stretches import read_stretch
 
+SOIL = np.uint8([120, 80, 40])
 GROUND = np.moveaxis(np.mgrid[-20:20, -20:20, -100:-99][..., 0] / 100, 0, -1).astype(np.float32)
 
 
@@ -66,8 +71,8 @@ def started(tmp_path):
         rig.__exit__()
 
 
-def ends(rig, count):
-    rig.until(lambda: len({each.visit.id for each in rig.heard["stretches"] if each.last}) >= count, patience=30)
+def ends(rig, visits):
+    rig.until(lambda: len({each.visit.id for each in rig.heard["stretches"] if each.last}) >= visits, patience=30)
     return [each for each in rig.heard["stretches"] if each.last]
 
 
@@ -104,7 +109,8 @@ def test_a_restart_carries_on_with_the_visit(started):
     rig.until(lambda: rig.heard["stretches"])
     rig.kill("mapper")
     rig.start("mapper")
-    rig.until(lambda: sensor.drive(110, 111) or rig.figures("mapper")["frames fused"] != "0")
+    seconds = count(110)
+    rig.until(lambda: sensor.drive(start := next(seconds), start + 1) or rig.figures("mapper")["frames fused"] != "0")
     assert rig.stop("mapper") == [0]
     ends(rig, 1)
     stretches = rig.heard["stretches"]
@@ -120,6 +126,40 @@ def test_a_changed_site_outweighs_the_last_process(started):
         rig.until(lambda rig=rig: rig.figures("mapper")["frames fused"] != "0")
         assert rig.stop("mapper") == [0]
         assert ends(rig, 1)[-1].visit.site == site
+
+
+def test_depth_cameras_in_a_y_up_map_give_the_bags_coloured_map(tmp_path):
+    from plant_perception.msg import Stretch
+    from std_srvs.srv import Trigger
+    from tf2_msgs.msg import TFMessage
+
+    y_up, bag = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1.0]]), tmp_path / "bag"
+    lens, size = np.array([80.0, 0, 20, 0, 80, 20, 0, 0, 1]), {"width": 40, "height": 40}
+    images = {"aligned_depth_to_color": ("16UC1", np.full(1600, 1000, "<u2")), "color": ("rgb8", np.tile(SOIL, 1600))}
+    with BagWriter(bag) as writer:
+        writer.write_mount(100 * SECOND, "base_link", "eye", np.diag([1.0, -1, -1, 1]) + np.eye(4, k=1) * [0, 0, 0, 1])
+        for tenth in range(20):
+            head = header(stamp := (1000 + tenth) * SECOND // 10, "eye")
+            writer.write_pose(stamp, "map", "base_link", y_up + np.eye(4, k=3) * tenth / 20)
+            for name, (encoding, pixels) in images.items():
+                image = message("sensor_msgs/Image", header=head, encoding=encoding, data=pixels.view("u1"), **size)
+                writer.write(f"/left/{name}/image_raw", stamp, image)
+                writer.write(f"/left/{name}/camera_info", stamp, message(CAMERA_INFO, header=head, k=lens, **size))
+    with Rig(tmp_path) as rig:
+        rig.listen(Stretch, "stretches")
+        rig.start("mapper")
+        rig.player.play(bag, rate=10)
+        rig.until(lambda: rig.figures("mapper")["rate of /tf (Hz)"] == "0.0" and rig.figures("mapper")["sensors"])
+        rig.listen(TFMessage, "/tf_static")
+        rig.call(Trigger, "mapper/end_visit")
+        ends(rig, 1)
+        rig.until(lambda: any(each.transforms[0].child_frame_id == "map_level" for each in rig.heard["/tf_static"]))
+        live = [each for each in rig.heard["stretches"] if not each.last]
+    assert {each.header.frame_id for each in live} == {"map_level"} and "'map' has +Y up" in rig.log("mapper")
+    for content, offline in zip(live, stretches_of_bag(bag, MappingSettings()), strict=True):
+        cloud = read_stretch(content).cloud
+        assert cloud.points == pytest.approx(offline.cloud.points, abs=1e-5) and np.abs(cloud.points[:, 2]).max() < 1e-3
+        assert (cloud.colours == SOIL).all()
 
 
 def test_lifecycle_parameters_and_a_silent_topic(started):
