@@ -4,5 +4,5 @@
   ros__parameters:
     autostart: true
     # site: north_field
-    # topics: [/left/points, /right/points]
+    # topics: [/left/depth/image_rect_raw, /right/points]
     # body: [-0.6, -0.55, 0.0, 0.6, -0.35, 0.5]

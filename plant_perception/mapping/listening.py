@@ -37,7 +37,7 @@ class Listener:
         self._offered, self._named = topics, named
 
     def measures(self, topic: str) -> bool:
-        return topic in self._heard and self._heard[topic].measures
+        return topic in self.expected or (topic in self._heard and self._heard[topic].measures)
 
     def add(self, topic: str, kind: str, content: Any, received: int) -> Iterator[Frame]:
         if topic not in self._heard and (first := hear(topic, kind, content)):
@@ -82,4 +82,4 @@ class Listener:
         spare = frozenset(self._heard).difference(*(sensor.topics for sensor in self.choice.sensors))
         self.unused = spare if lasting or self.choice.sensors else frozenset()
         if not self.choice.sensors and self.choice.faults:
-            self._heard = {}
+            self._heard, self._due = {}, None

@@ -32,7 +32,7 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
     named = _named(bag, (*SENSOR_KINDS, CAMERA_INFO), settings.topics)
     topics, tf = candidates(bag.topics, named), _of_kind(bag, (TF,))
     odometry = _named(bag, (ODOMETRY,), (settings.odometry,) if settings.odometry else ()) or _of_kind(bag, (ODOMETRY,))
-    awaited = {*named} or {name for name in topics if bag.topics[name] == CLOUD}
+    awaited = {*named} or {name for name in topics if bag.topics[name] == CLOUD or _is_depth(bag, name)}
     tree, heard, mounts, spare, start = PoseTree(), dict[str, Heard](), [], {}, None
     for record in bag.records({*topics, *tf, *odometry} if topics else ()):
         (name, kind), start = record.topic, start or record.time
@@ -82,11 +82,15 @@ def is_static(topic: str) -> bool:
     return topic.endswith("tf_static")
 
 
+def _is_depth(bag: Bag, topic: str) -> bool:
+    return bag.topics[topic] != CAMERA_INFO and suggests_depth(topic)
+
+
 def _lack(bag: Bag, topics: list[str], faults: list[str]) -> str:
     """Say why a bag has no sensor to fuse."""
     if faults := faults + vendor_mends(bag.topics):
         return f"can't be used: {'. '.join(faults)}"
-    if silent := [name for name in topics if bag.topics[name] in (CLOUD, SCAN) or suggests_depth(name)]:
+    if silent := [name for name in topics if bag.topics[name] in (CLOUD, SCAN) or _is_depth(bag, name)]:
         return f"has no points on {', '.join(silent)}; check the sensor"
     listing = ", ".join(f"{name} ({kind})" for name, kind in sorted(bag.topics.items())) or "none"
     return (

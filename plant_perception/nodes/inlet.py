@@ -8,6 +8,9 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
+from plant_perception.io.messages import CLOUD, IMAGE, SCAN
+from plant_perception.mapping.topics import suggests_depth
+
 SILENT = 3.0  # s
 
 
@@ -56,7 +59,8 @@ class Inlet:
         kind = f"{self._kind.__module__.partition('.')[0]}/msg/{self._kind.__name__}"
         if not self.publishers:
             topics = self._node.get_topic_names_and_types()
-            others = [name for name, kinds in topics if kind in kinds and self._node.count_publishers(name)]
+            others = [name for name, kinds in topics if kind in kinds or (kind == CLOUD and _gives_points(name, kinds))]
+            others = [name for name in others if self._node.count_publishers(name)]
             others = [name for name in others if not name.endswith("/labelled_points")]
             return f"nothing publishes {self.topic}; " + (
                 f"did you mean {' or '.join(others)}?" if others else "is its node running, in this ROS_DOMAIN_ID?"
@@ -73,3 +77,7 @@ class Inlet:
 
     def _on_lost(self, event: Any) -> None:
         self.lost += event.total_count_change
+
+
+def _gives_points(topic: str, kinds: list[str]) -> bool:
+    return SCAN in kinds or (IMAGE in kinds and suggests_depth(topic))

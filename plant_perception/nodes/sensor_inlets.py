@@ -37,7 +37,8 @@ class SensorInlets:
     def follow(self, unused: Collection[str]) -> None:
         self._kinds = kinds = self._published()
         named = self._asked if self._insists or self._asked[0] in kinds else []
-        if (offer := (candidates(kinds, named), named)) != self._offer:
+        topics = [name for name in candidates(kinds, named) if named or not self._is_measured_whole(name)]
+        if (offer := (topics, named)) != self._offer:
             self._offer = offer
             self._on_offer(*offer)
         # A topic that was asked for is awaited as a cloud, until a publisher shows its type.
@@ -56,6 +57,11 @@ class SensorInlets:
         watched = {*named, *used} or offered or self._asked
         mends = vendor_mends({name: kind for name, kind in self._kinds.items() if name in named or not used})
         return mends or [cause for inlet in self.inlets if inlet.topic in watched and (cause := inlet.silence())]
+
+    def _is_measured_whole(self, topic: str) -> bool:
+        """The clouds that a phenotyper takes need no mapper."""
+        takers = self._node.get_subscriptions_info_by_topic(topic)
+        return topic == self._node.resolve_topic_name("cloud") or any(each.node_name == "phenotyper" for each in takers)
 
     def _published(self) -> dict[str, str]:
         kinds = {}

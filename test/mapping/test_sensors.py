@@ -13,10 +13,11 @@ from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
 from plant_perception.io.bag import Bag
 from plant_perception.io.bag_writer import transform_message
-from plant_perception.io.messages import SECOND, TF, header, message, stamp_of
+from plant_perception.io.messages import CAMERA_INFO, IMAGE, SECOND, TF, header, message, stamp_of
 from plant_perception.io.pointcloud2 import cloud_message, read_fields
 from plant_perception.mapping.frames import FrameReader, Sensor
 from plant_perception.mapping.intake import Intake
+from plant_perception.mapping.listening import Listener
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.mapping.survey import survey
 
@@ -251,6 +252,16 @@ def test_a_depth_image_that_cannot_be_used_is_explained_and_spoils_no_cloud(Driv
         fuse(record(poses_of(messages) + faulty))
     notes = fuse(record(messages + faulty)).notes
     assert notes[0] == "fusing /points in 'map'" and words in notes[1]
+
+
+def test_live_a_missing_camera_info_is_named_and_the_camera_is_taken_once_it_comes():
+    listener, depth = Listener(PoseTree(), 10**6), DEPTHS["mm"]
+    listener.offer([DEPTH], [DEPTH])
+    assert not [*listener.add(DEPTH, IMAGE, depth, 0), *listener.advance(closing=True)]
+    assert listener.choice.faults == [f"{DEPTH}: it has no CameraInfo; publish and record {DEPTH_INFO} with it"]
+    listener.offer([DEPTH, DEPTH_INFO], [DEPTH])
+    frames = [*listener.add(DEPTH, IMAGE, depth, 0), *listener.add(DEPTH_INFO, CAMERA_INFO, info(), 0)]
+    assert len([*frames, *listener.advance(closing=True)]) == 1 and not listener.choice.faults
 
 
 def test_a_vendors_type_is_answered_with_its_drivers_setting(tmp_path, fuse):
