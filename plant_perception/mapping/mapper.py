@@ -24,7 +24,7 @@ MOST_FIRST = 40  # frames, lest a driver whose stamps stand still fill the memor
 CUT_PERIOD = SECOND // 5
 SILENT = 5 * SECOND  # after this a sensor no longer holds its last view open
 VOXEL_PER_FOOTPRINT = 1.6
-VOXEL_SIZES = 0.0001 * 2 ** (np.arange(15) / 2)  # to 13 mm; few, so that a sensor gets the same one each visit
+VOXEL_SIZES = 0.0001 * 2 ** (np.arange(29) / 4)  # to 13 mm; a sensor gets the same each visit, or a like one
 
 
 class Mapper:

@@ -22,7 +22,7 @@ WITNESSES = 9  # frames of the same camera to either side
 LAST_OVERLAP = 2.0  # radii between two views
 LONGEST_WAIT = 2 * SECOND
 STRIDE = 3  # pixels between those that are compared; ripples are wider
-SAME_SURFACE = 3.5  # misfits within which two frames see the same thing
+SAME_SURFACE = 5.0  # misfits within which two frames see the same thing; ripples grow as the square of the range
 OTHER_SURFACE = 0.05  # the weight of a neighbour that lies across a step in depth
 
 
@@ -102,13 +102,14 @@ class Smoother:
         samples, real = grid.reshape(3, -1).copy(), posed.keep.reshape(-1, posed.width)[::STRIDE, ::STRIDE].ravel()
         samples[:, ~real] = np.nan
         stretches, counts = np.zeros(len(real), np.float32), real.astype(np.float32)
-        gate = np.float32(SAME_SURFACE * keyframe.surface_misfit)
+        ranges = np.nan_to_num(np.sqrt(np.einsum("ij,ij->j", samples, samples)))
+        growth = np.float32(SAME_SURFACE * keyframe.surface_misfit / np.square(keyframe.view.middle).sum())
+        gates = growth * ranges**2
         for witness in (*past, *later):
             projection = witness.camera @ relative(posed.pose, witness.pose)[:3]
-            _compare(samples, projection.astype(np.float32), witness.image, gate, stretches, counts)
-        ranges = np.nan_to_num(np.sqrt(np.einsum("ij,ij->j", samples, samples)))
+            _compare(samples, projection.astype(np.float32), witness.image, gates, stretches, counts)
         table = np.stack([ranges, stretches, counts], axis=1).reshape(*grid.shape[1:], 3)
-        _stretch(posed.xyz, posed.keep, posed.width, table, gate)
+        _stretch(posed.xyz, posed.keep, posed.width, table, growth)
         past.append(own)
         return shot.frame
 
@@ -126,7 +127,7 @@ def _draw(xyz: np.ndarray, keep: np.ndarray, camera: np.ndarray, image: np.ndarr
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _compare(
-    xyz: np.ndarray, camera: np.ndarray, image: np.ndarray, gate: float, stretches: np.ndarray, counts: np.ndarray
+    xyz: np.ndarray, camera: np.ndarray, image: np.ndarray, gates: np.ndarray, stretches: np.ndarray, counts: np.ndarray
 ) -> None:
     """Add up by what share of their depth a witness sees the points further away."""
     x, y, z, pixels = xyz[0], xyz[1], xyz[2], image.ravel()
@@ -136,17 +137,17 @@ def _compare(
     for i in range(len(x)):  # apart from the look-ups, so that it is vectorised
         depths[i] = depth = k * x[i] + m * y[i] + n * z[i] + p
         u, v = (a * x[i] + b * y[i] + c * z[i] + d) / depth, (e * x[i] + f * y[i] + g * z[i] + h) / depth
-        seen = (depth > gate) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
+        seen = (depth > gates[i]) & (u >= 0) & (u < width) & (v >= 0) & (v < height)
         places[i] = np.int32(np.floor(v) * width + np.floor(u) if seen else np.float32(-1))
     for i in range(len(x)):
         gap = pixels[np.uint32(max(places[i], 0))] - depths[i]
-        if places[i] >= 0 and abs(gap) < gate:
+        if places[i] >= 0 and abs(gap) < gates[i]:
             stretches[i] += gap / depths[i]
             counts[i] += 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, gate: float) -> None:
+def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, growth: float) -> None:
     """Move each pixel by the mean of the four samples around it, each a range, a sum of stretches and their count."""
     for row in range(len(keep) // width):
         top, down = row // STRIDE, np.float32(row % STRIDE + 0.5) / np.float32(STRIDE + 1)
@@ -165,7 +166,7 @@ def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, g
             for line, line_weight in ((top, one - down), (bottom, down)):
                 for place, weight in ((left, one - across), (right, across)):
                     weight *= line_weight * (
-                        one if abs(table[line, place, 0] - own) < gate else np.float32(OTHER_SURFACE)
+                        one if abs(table[line, place, 0] - own) < growth * own * own else np.float32(OTHER_SURFACE)
                     )
                     total, count = total + weight * table[line, place, 1], count + weight * table[line, place, 2]
             for axis in range(3):

@@ -20,6 +20,7 @@ ACROSS = (-1, 1, -2, 2, -3, 3)  # the voxels that are joined across a sheet
 PLENTY = 12.0  # hits; no more count as typical, lest a halt make the voxels that were seen in passing look weak
 WEAK = 0.25  # of a typical voxel's hits: below it, a voxel needs its neighbours' support
 SUPPORT = 0.75  # of a typical voxel's hits: what a weak voxel and its 26 neighbours must have together
+FRINGE = 0.3  # of its strongest neighbour's hits: below it, a voxel holds only what noise spilt over an edge
 AROUND = 3  # voxels to each side within which a surface's thickness is measured
 
 
@@ -117,7 +118,9 @@ def _join(
     bricks: np.ndarray, axes: np.ndarray, typical: float, table: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     points, voxels, count = np.empty((len(bricks) * BRICK**3, 3)), np.empty(len(bricks) * BRICK**3, np.int64), 0
+    strongest = np.empty((BRICK + 2, BRICK + 2, BRICK + 2), np.int16)
     for brick, sheet in zip(bricks, axes):  # noqa: B905 (Numba has no `strict`)
+        _strongest_around(table, places, sums, brick, strongest)
         for voxel in range(BRICK**3):
             own = sums[brick, voxel]
             if not own:
@@ -141,6 +144,8 @@ def _join(
                     break
                 hits += weight
                 pull_x, pull_y, pull_z = pull_x + weight * gap_x, pull_y + weight * gap_y, pull_z + weight * gap_z
+            if hits < FRINGE * strongest[z, y, x]:
+                continue
             if hits and (hits >= WEAK * typical or _support(table, places, sums, brick, x, y, z) >= SUPPORT * typical):
                 points[count, 0] = places[brick, 0] * BRICK + x + mean[0] + pull_x / hits
                 points[count, 1] = places[brick, 1] * BRICK + y + mean[1] + pull_y / hits
@@ -165,6 +170,29 @@ def _hits_around(
             mean = mean_offsets(own)
             xyz[0, i], xyz[1, i], xyz[2, i], hits[i] = x + mean[0], y + mean[1], z + mean[2], own & FULL
     return xyz, hits
+
+
+@inlined
+def _strongest_around(table: np.ndarray, places: np.ndarray, sums: np.ndarray, brick: int, most: np.ndarray) -> None:
+    """Give each voxel of a brick, at [z, y, x], the most hits among it and its 26 neighbours."""
+    for side in range(27):
+        dx, dy, dz = side % 3 - 1, side // 3 % 3 - 1, side // 9 - 1
+        other = _brick_at(table, places, brick, BRICK * dx, BRICK * dy, BRICK * dz)
+        for z in range(max(BRICK * dz, -1), min(BRICK * dz, 1) + BRICK):
+            for y in range(max(BRICK * dy, -1), min(BRICK * dy, 1) + BRICK):
+                for x in range(max(BRICK * dx, -1), min(BRICK * dx, 1) + BRICK):
+                    most[z + 1, y + 1, x + 1] = sums[other, voxel_number(x, y, z)] & FULL if other >= 0 else 0
+    for z in range(BRICK + 2):
+        for y in range(BRICK + 2):
+            for x in range(BRICK):
+                most[z, y, x] = max(most[z, y, x], most[z, y, x + 1], most[z, y, x + 2])
+        for y in range(BRICK):
+            for x in range(BRICK):
+                most[z, y, x] = max(most[z, y, x], most[z, y + 1, x], most[z, y + 2, x])
+    for z in range(BRICK):
+        for y in range(BRICK):
+            for x in range(BRICK):
+                most[z, y, x] = max(most[z, y, x], most[z + 1, y, x], most[z + 2, y, x])
 
 
 @inlined

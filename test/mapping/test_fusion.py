@@ -10,6 +10,7 @@ from plant_perception.io.pointcloud2 import Frame, cloud_message
 from plant_perception.mapping import returns
 from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
+from plant_perception.mapping.shelf import Shelf
 from plant_perception.mapping.voxel_map import VoxelMap
 
 
@@ -17,7 +18,7 @@ def mapped(points, size, repeats=1):
     voxels = VoxelMap(size, np.zeros(3))
     for _ in range(repeats):
         voxels.add(np.ascontiguousarray(points.T, np.float32), np.ones(len(points), bool), np.eye(4), 0)
-    return voxels.points(np.ones(len(voxels), bool))
+    return voxels.surface(np.ones(len(voxels), bool)).points
 
 
 @pytest.mark.parametrize("repeats", [1, 700])
@@ -142,7 +143,7 @@ def test_the_map_stays_small_along_a_row_and_back(Drive, pose):
             lags.append(min(abs(place[0] - side) for side in stretch.core[::2]) - 0.3 - 0.3)
         sizes.append(len(mapper._cutter.voxels) if mapper.voxel_size else 0)
     assert max(sizes) < 2.2 * max(sizes[:100]) and len(lags) > 35
-    assert np.quantile(lags, 0.9) < 1.0  # m, at 1 m/s
+    assert np.quantile(lags, 0.9) < 2.0  # m, at 1 m/s; frames wait a second of that for later ones
 
 
 def test_frames_that_wait_in_vain_do_not_pile_up():
@@ -151,3 +152,44 @@ def test_frames_that_wait_in_vain_do_not_pile_up():
     for _ in range(100):
         mapper.add(Frame("/points", "camera", 0, xyz, 1000))
     assert mapper.waiting <= 20 and mapper.dropped.total() + mapper.waiting == 100
+
+
+@pytest.mark.parametrize("repeats", [1, 8])
+@pytest.mark.parametrize("noise", [0.3, 0.6])
+def test_a_blade_gets_no_wider_with_more_frames(noise, repeats):
+    rng = np.random.default_rng(0)
+    points = rng.uniform([0, 0, 0.5], [60, 12, 0.5], (repeats * 20_000, 3))
+    blade = mapped(points + rng.normal(0, noise, points.shape), 1.0)
+    assert np.ptp(np.quantile(blade[:, 1], [0.02, 0.98])) == pytest.approx(12, abs=0.7)
+
+
+def test_colours_are_averaged_and_an_unknown_one_does_not_darken_them():
+    voxels, xyz = VoxelMap(1.0, np.zeros(3)), np.array([[0.5, 5.5, 9.5], [0.5] * 3, [0.5] * 3], np.float32)
+    for colours in (None, [0xFF102030, 0xFFFF0080, 0], [0xFF304050, 0, 0]):
+        voxels.add(xyz, np.ones(3, bool), np.eye(4), 0, colours and np.array(colours, np.uint32))
+    points, places = voxels.surface(np.ones(len(voxels), bool))
+    assert voxels.colours(places)[points[:, 0].argsort()].tolist() == [[0x20, 0x30, 0x40], [0xFF, 0, 0x80], [0, 0, 0]]
+
+
+def test_what_was_shelved_comes_back_and_adds_to_what_was_seen_since():
+    rng, shelf = np.random.default_rng(0), Shelf()
+    whole, parted = VoxelMap(0.01, np.zeros(3)), VoxelMap(0.01, np.zeros(3))
+    for way in range(2):
+        xyz = rng.uniform([0.2 * way, 0, 0], [0.4, 0.3, 0.003], (9000, 3)).T.astype(np.float32, order="C")
+        colours = rng.integers(0xFF000000, 0xFFFFFFFF, 9000, np.uint32)
+        for voxels in (whole, parted):
+            voxels.add(xyz, np.ones(9000, bool), np.eye(4), 0, colours)
+        if not way:
+            shelf.put(parted.remove(np.ones(len(parted), bool)), (0, 0, 0.4, 0.3))
+    assert not list(shelf.take((0.5, 0, 1, 1)))
+    parted.restore(*shelf.take((0.3, 0, 1, 1)))
+    tables = []
+    for voxels in (whole, parted):
+        points, places = voxels.surface(np.ones(len(voxels), bool))
+        tables.append(np.unique(np.column_stack([points, voxels.colours(places)]), axis=0))
+    assert np.array_equal(*tables)
+
+
+def test_the_blur_is_the_scatter_of_the_frames(Drive, record, fuse):
+    blurs = [fuse(record(Drive(noise=noise).messages())).stretches[0].blur for noise in (0, 0.008)]
+    assert blurs[0] < 0.001 and blurs[1] == pytest.approx(0.008, rel=0.35)

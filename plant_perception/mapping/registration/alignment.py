@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from plant_perception.geometry.twists import moved, recentring, relative, turning, twist_between
 from plant_perception.mapping.registration.features import Features, View
@@ -21,6 +21,7 @@ FEWEST_PAIRS = 25
 ALIKE = 0.6  # least cosine between the normals of a pair
 OUTLINE_REACH = 12  # pixel footprints within which an outline is found without a search
 TILES = 3  # across a view's radius
+CHANCE = 5.0  # over the root of the number of pairs: the share of relief on which noisy normals may agree by chance
 MOST_ROUNDS = 8
 SETTLED = 0.03  # of the patches' spacing; a smaller step would change no pair
 FINEST = 5e-5  # m; no residual is trusted to be smaller
@@ -131,9 +132,13 @@ class _Sums:
         left = self._pairs.residuals - self._mean @ step
         self.misfit = spread_of(left)
         by_tile = np.array([np.bincount(tiles, row * left) for row in weighted])
-        noise = by_tile @ by_tile.T + weighted @ self._mean
-        gain = np.linalg.solve(noise + 1e-9 * noise.trace() * np.eye(6), self.hessian).T
-        return gain @ self.hessian, gain @ self.gradient
+        apparent = weighted @ self._mean
+        apparent += 1e-9 * apparent.trace() * np.eye(6)
+        shares, directions = linalg.eigh(self.hessian, apparent, check_finite=False)  # of relief that is real
+        real = directions[:, shares > CHANCE / np.sqrt(len(left))].T
+        hessian, noise = real @ self.hessian, real @ (by_tile @ by_tile.T + apparent) @ real.T
+        gain = np.linalg.solve(noise, hessian).T
+        return gain @ hessian, gain @ real @ self.gradient
 
 
 def _positive(matrix: np.ndarray) -> np.ndarray:

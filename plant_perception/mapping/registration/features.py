@@ -21,6 +21,8 @@ GRAZING = 0.3  # cosine between ray and normal, below which a patch is rather a 
 WIDEST_VIEW = np.radians(70)  # from a camera's axis; a grid that reaches further is a lidar's
 STEP = 10  # pixel footprints by which the background must lie behind an outline
 SHADOW = 6  # pixels without depth that may lie between the two
+UNSEEN = np.float32(np.inf)  # the range of a pixel without depth
+AROUND = np.exp(-0.25 * np.arange(-2, 3) ** 2)  # the weights of the pixels that show which way an outline faces
 MOST_OUTLINE = 3000  # points
 LIFT = 5  # pixel footprints along its normal at which an outline is looked up, which parts the two sides of a stem
 
@@ -116,25 +118,27 @@ def _outline(xyz: np.ndarray, keep: np.ndarray, width: int, step: float) -> np.n
     """Return the points, of every other pixel, that have the background beside them, and their normals."""
     x, y, z, ranges = xyz[0], xyz[1], xyz[2], np.empty(len(keep), np.float32)
     for i in range(len(keep)):
-        ranges[i] = np.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i]) if keep[i] else np.float32(0)
+        length = np.sqrt(x[i] * x[i] + y[i] * y[i] + z[i] * z[i])
+        ranges[i] = length if keep[i] else UNSEEN
     found, count = np.empty((len(keep) // 2, 6), np.float32), 0
     for row in range(SHADOW, len(keep) // width - SHADOW):
         for i in range(row * width + SHADOW + row % 2, (row + 1) * width - SHADOW, 2):
-            if not ranges[i]:
+            behind, on_outline, at = ranges[np.uint32(i)] + np.float32(step), False, np.uint32(i)
+            one, line = np.uint32(1), np.uint32(width)  # unsigned, which spares a test for indices below zero
+            if max(ranges[at + one], ranges[at - one], ranges[at + line], ranges[at - line]) <= behind:
                 continue
-            behind, on_outline = ranges[i] + np.float32(step), False
             for way in (1, -1, width, -width):
                 j = i + way
-                while not ranges[j] and j != i + SHADOW * way:
+                while ranges[j] == UNSEEN and j != i + SHADOW * way:
                     j += way
-                on_outline |= ranges[j] > behind
+                on_outline |= behind < ranges[j] < UNSEEN
             if not on_outline:
                 continue
             u = v = w = 0.0  # away from the rays around it that meet the same surface
             for down in range(-2, 3):
                 for j in range(i + down * width - 2, i + down * width + 3):
-                    if 0 < ranges[j] <= behind:
-                        weight = np.exp(-0.25 * (down**2 + (j - i - down * width) ** 2))
+                    if ranges[j] <= behind:
+                        weight = AROUND[down + 2] * AROUND[j - i - down * width + 2]
                         u += weight * (x[i] / ranges[i] - x[j] / ranges[j])
                         v += weight * (y[i] / ranges[i] - y[j] / ranges[j])
                         w += weight * (z[i] / ranges[i] - z[j] / ranges[j])

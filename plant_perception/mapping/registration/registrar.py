@@ -3,6 +3,7 @@
 As long as no overlap contradicts tf, its poses are handed on untouched, so a good robot's map can't get worse.
 """
 
+import heapq
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,21 +12,20 @@ import numpy as np
 
 from plant_perception.geometry.twists import moved, recentring, relative, rotation_vector, twist_between
 from plant_perception.io.messages import SECOND
-from plant_perception.mapping.intake import LONGEST_DELAY, Intake, Posed
-from plant_perception.mapping.poses import NoPose
+from plant_perception.mapping.intake import Intake, Posed
 from plant_perception.mapping.registration.alignment import Alignment, align
+from plant_perception.mapping.registration.course import LATEST_STAMPS, Course
 from plant_perception.mapping.registration.features import view_of
 from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.mapping.registration.passes import OVERLAPPING, Passes
 from plant_perception.mapping.registration.trajectory import Trajectory
 from plant_perception.model import Calibration
 
+SHORTEST_PERIOD, LONGEST_STEP = SECOND * 9 // 100, 0.2  # between a camera's frames that are used; the step is in radii
 FIRST_WAIT, WAIT = 4 * SECOND, SECOND  # for later frames; the first also sets the map's heading, which takes some way
 MOST_OPEN = 48  # frames in the filter
 MOST_HELD = 30_000_000  # points
 BASELINE = 0.7  # radii back to the frame that keeps small errors from adding up
-SPEED_SPAN = 0.05  # s to either side over which tf's velocity is taken
-JUMP = 0.02  # m by which tf's position leaps from its course
 
 FIRM = 0.2  # of the patches' spacing: the standard deviation up to which an overlap fixes a direction
 TOLERANCE = 0.07  # of that spacing, about a voxel, by which tf may differ from an overlap
@@ -51,9 +51,11 @@ class Registrar:
         self._intake, self._trajectory, self._passes = intake, Trajectory(calibrations), Passes()
         self._held: deque[Registered] = deque()
         self._held_points = 0
+        self._unsorted: list[tuple[int, Posed]] = []  # a heap
+        self._delays: dict[str, int] = {}  # ns, by sensor
         self._contradictions: deque[bool] = deque(maxlen=RECENT)
-        self._course: tuple[str, float, np.ndarray] | None = None  # the latest carrier, its time and its position in tf
-        self._travelled = 0.0
+        self._course = Course(intake)
+        self._latest: dict[str, Keyframe] = {}  # by topic
         self._settled: Keyframe | None = None
         self._landed = False
         self._correction = np.eye(4)
@@ -63,11 +65,22 @@ class Registrar:
         return self._trajectory.calibrations(as_stated=self.trusts_tf)
 
     def add(self, frame: Posed) -> Iterator[Registered]:
+        """Frames are compared in the order in which they were really taken, as far as the delays are known."""
+        delays = self._delays
+        delays[frame.frame_id] = round(SECOND * min(self._trajectory.delay(frame.frame_id), LATEST_STAMPS))
+        heapq.heappush(self._unsorted, (frame.stamp - delays[frame.frame_id], frame))
+        while self._unsorted and self._unsorted[0][0] <= frame.stamp - max(delays.values()):
+            yield from self._register(heapq.heappop(self._unsorted)[1])
+
+    def _register(self, frame: Posed) -> Iterator[Registered]:
+        if self._adds_little(frame):
+            return
         view = view_of(frame.xyz, frame.keep, frame.width) if frame.frame_id else None
         keyframe = Keyframe(frame.frame_id, frame.stamp, view, frame.pose, frame.pose) if view else None
         if keyframe:
             self._expect(frame, keyframe)
             self._compare(keyframe)
+            self._latest[frame.topic] = keyframe
         self._held.append(Registered(frame, keyframe))
         self._held_points += len(frame.keep)
         while self._held and self._is_due(self._held[0], frame.stamp):
@@ -75,49 +88,34 @@ class Registrar:
 
     def finish(self) -> Iterator[Registered]:
         """Yield all that is held. Later frames may follow another clock, and land on these."""
+        while self._unsorted:
+            yield from self._register(heapq.heappop(self._unsorted)[1])
         while self._held:
             yield self._release()
-        self._course, self._landed = None, False
+        self._landed = False
+
+    def _adds_little(self, frame: Posed) -> bool:
+        """A camera's frame covers its view by itself, so one from nearly the same place and time is not needed."""
+        latest = self._latest.get(frame.topic)
+        if not (latest and latest.view.footprint and 0 < frame.stamp - latest.stamp < SHORTEST_PERIOD):
+            return False
+        step = _in_metres(latest) @ twist_between(latest.stated, frame.pose)
+        return bool(np.linalg.norm(step) < LONGEST_STEP * latest.view.radius)
 
     def _expect(self, frame: Posed, keyframe: Keyframe) -> None:
         """Put a frame where tf and the errors found so far have it."""
         sensor = self._trajectory.enrol(frame.frame_id, *self._intake.mount(frame))
-        most = LONGEST_DELAY / SECOND - SPEED_SPAN
-        lag, unmount = float(np.clip(sensor.delay, -1.0, 1.0)), np.linalg.inv(sensor.stated)
-        lag = max(lag, -most)
-        try:
-            times = [-lag - SPEED_SPAN, -lag, SPEED_SPAN - lag]
-            before, carrier, after = self._intake.poses_near(frame, times) @ unmount
-            velocity = twist_between(before, after) / (2 * SPEED_SPAN)
-        except NoPose:  # at an end of tf's poses
-            carrier, velocity, lag = frame.pose @ unmount, np.zeros(6), 0.0
-        time, position = frame.stamp / SECOND - lag, carrier[:3, 3]
-        if self._course and self._course[0] == sensor.carrier:
-            step = position - self._course[2]
-            if (
-                np.linalg.norm(leap := step - self._usual_step(frame, unmount, lag, time - self._course[1], step))
-                > JUMP
-            ):
-                self._trajectory.jump(leap)
-                step, self._landed = step - leap, False
-                velocity[:3] = 0
-            self._travelled += float(np.linalg.norm(step))
-        self._course, keyframe.travelled = (sensor.carrier, time, position), self._travelled
-        self._trajectory.add(keyframe, carrier, velocity)
-
-    def _usual_step(self, frame: Posed, unmount: np.ndarray, lag: float, span: float, step: np.ndarray) -> np.ndarray:
-        """Return how far the carrier goes in the `span` before a frame at its median velocity, which no jump moves."""
-        if abs(span) > 0.3:
-            return step
-        times = np.linspace(-0.15, 0.15, 7) - lag - span / 2
-        try:
-            positions = (self._intake.poses_near(frame, times.tolist()) @ unmount)[:, :3, 3]
-        except NoPose:
-            return step
-        return np.median(np.diff(positions, axis=0), axis=0) * span / (times[1] - times[0])
+        motion = self._course.motion(frame, sensor.carrier, sensor.stated, sensor.delay)
+        if (leap := self._course.follow(motion)) is not None:
+            self._trajectory.jump(leap)
+            self._landed = False
+        keyframe.travelled = self._course.travelled
+        self._trajectory.add(keyframe, motion)
 
     def _compare(self, frame: Keyframe) -> None:
         checked, partners = False, partners_of(frame, self._trajectory.frames[:-1])
+        if self.trusts_tf and self._settled and not any(self._contradictions):
+            partners = partners[:1]  # enough to notice when tf goes wrong
         for other in partners:
             if not (found := align(frame.view, frame.pose, other.view, other.pose, self._trajectory.doubt(other))):
                 continue

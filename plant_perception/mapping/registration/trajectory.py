@@ -15,20 +15,21 @@ from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
 from plant_perception.geometry.twists import moved, recentring, turning
-from plant_perception.io.messages import SECOND
 from plant_perception.mapping.registration.alignment import Alignment
+from plant_perception.mapping.registration.course import Motion
 from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.model import Calibration
 
 # Standard deviations of an ordinary robot's errors, in m, radians and s.
-STRAY = np.repeat([0.012, np.radians(0.4)], 3)  # RTK and an IMU
-STRAY_TIMES = np.repeat([3.0, 0.7], 3)  # s in which it is forgotten
+STRAY = np.repeat([0.015, np.radians(0.6)], 3)  # RTK and an IMU
+STRAY_TIMES = np.repeat([4.0, 2.0], 3)  # s in which it is forgotten
 DRIFT = np.array([0.004, 0.004, 0.003, *np.radians([0.02, 0.02, 0.08])])  # over a metre
 JITTER = np.repeat([0.0007, np.radians(0.03)], 3)  # of a single frame
 UNCALIBRATED = np.array([*[0.015] * 3, *[np.radians(1.5)] * 3, 0.1])  # a mount from a tape measure, and a clock
 KNOCKED = 0.3  # of that, by which a calibration may have changed since an earlier visit
 ROUGHNESS = (0.6, 4.0)  # the least and most times STRAY that a drive is taken to have
 LEARNING = 0.03  # the share that one frame has in that
+TRUE_MOTION = 0.35  # of the changes in tf's velocity; the rest are its own noise, which says nothing of a delay
 SURPRISE = 25.0  # squared standard deviations beyond which an overlap is believed less
 
 OFFSET, STRAYED, SENSORS = slice(0, 6), slice(6, 12), 12  # places in the state
@@ -51,9 +52,10 @@ class Trajectory:
         self._sensors: dict[str, Sensor] = {}
         self._stray, self._roughness = np.zeros(6), np.ones(6)
         self._covariance = np.diag(np.concatenate([np.zeros(6), STRAY**2]))
-        self._latest: Keyframe | None = None
+        self._time, self._travelled = -np.inf, 0.0  # at the latest frame
         self._centre = np.zeros(3)  # of the offset's twist
         self._expected = self._stray, STRAY**2  # the stray and its variances, before the latest frame's overlaps
+        self._delay_information = np.empty((0, 0))  # likewise
 
     def enrol(self, sensor: str, carrier: str, stated: np.ndarray) -> Sensor:
         """Take in a sensor with its (4, 4) mount as tf states it. An earlier calibration holds if tf said the same."""
@@ -69,27 +71,34 @@ class Trajectory:
         self._sensors[sensor] = Sensor(carrier, stated, mount, delay, slice(start, start + 7))
         return self._sensors[sensor]
 
-    def add(self, frame: Keyframe, carrier: np.ndarray, velocity: np.ndarray) -> None:
-        """Give a frame its expected pose, from its carrier's (4, 4) pose in tf and twist a second, at its true time."""
+    def delay(self, sensor: str) -> float:
+        return self._sensors[sensor].delay if sensor in self._sensors else 0.0
+
+    def add(self, frame: Keyframe, motion: Motion) -> None:
+        """Give a frame the pose that tf and the errors so far let expect."""
         sensor, covariance = self._sensors[frame.sensor], self._covariance
-        latest, self._latest = self._latest or frame, frame
+        elapsed, way = motion.time - self._time, frame.travelled - self._travelled
+        self._time, self._travelled = motion.time, frame.travelled
+        covariance[:] = (covariance + covariance.T) / 2  # rounding would part its halves in time
         self._learn_roughness()
-        fading = np.exp(-abs(frame.stamp - latest.stamp) / SECOND / STRAY_TIMES)
+        self._discount_delays()
+        fading = np.exp(-abs(elapsed) / STRAY_TIMES)
         self._stray = self._stray * fading
-        carrier = self.offset @ moved(carrier, self._stray)
+        carrier = self.offset @ moved(motion.pose, self._stray)
         frame.pose = carrier @ sensor.mount
 
         centre = frame.pose[:3, 3]
-        step = block_diag(recentring(self._centre, centre), np.diag(fading))
+        step = np.diag(np.concatenate([np.ones(6), fading]))
+        step[OFFSET, OFFSET] = recentring(self._centre, centre)
         covariance[:SENSORS] = step @ covariance[:SENSORS]
         covariance[:, :SENSORS] = covariance[:, :SENSORS] @ step.T
-        covariance[OFFSET, OFFSET] += np.diag(DRIFT**2 * (frame.travelled - latest.travelled))
+        covariance[OFFSET, OFFSET] += np.diag(DRIFT**2 * way)
         covariance[STRAYED, STRAYED] += np.diag((self._roughness * STRAY) ** 2 * (1 - fading**2))
         self._centre, self._expected = centre, (self._stray, covariance.diagonal()[STRAYED].copy())
 
         effects, lever = np.zeros((6, len(covariance))), recentring(carrier[:3, 3], centre)
         effects[:, OFFSET], effects[:, STRAYED] = np.eye(6), lever
-        effects[:, sensor.place] = np.column_stack([turning(carrier[:3, :3]), -lever @ velocity])
+        effects[:, sensor.place] = np.column_stack([turning(carrier[:3, :3]), -lever @ motion.velocity])
         shared = effects @ covariance
         self._covariance = np.block([[covariance, shared.T], [shared, shared @ effects.T + np.diag(JITTER**2)]])
         self.frames.append(frame)
@@ -115,14 +124,16 @@ class Trajectory:
             information, pull = information * SURPRISE / surprise, pull * SURPRISE / surprise
         gain = shared @ np.linalg.inv(np.eye(6) + information @ doubt)
         self._covariance -= gain @ information @ shared.T
-        self._covariance = (self._covariance + self._covariance.T) / 2
         change = gain @ pull
         self.offset, self._stray = moved(self.offset, change[OFFSET], self._centre), self._stray + change[STRAYED]
         for sensor in self._sensors.values():
             sensor.mount = moved(sensor.mount, change[sensor.place][:6])
             sensor.delay += change[sensor.place][6]
-        for frame, twist in zip(self.frames, change[-6 * len(self.frames) :].reshape(-1, 6), strict=True):
-            frame.pose = moved(frame.pose, twist)
+        twists, poses = change[-6 * len(self.frames) :].reshape(-1, 6), np.array([each.pose for each in self.frames])
+        poses[:, :3, :3] = Rotation.from_rotvec(twists[:, 3:]).as_matrix() @ poses[:, :3, :3]
+        poses[:, :3, 3] += twists[:, :3]
+        for frame, pose in zip(self.frames, poses, strict=True):
+            frame.pose = pose
 
     def steer(self, twist: np.ndarray, centre: np.ndarray) -> None:
         """Move all open frames together, and those to come. No overlap between them can tell."""
@@ -170,6 +181,17 @@ class Trajectory:
         between[:, -6:] = np.eye(6)
         between[:, start : start + 6] = -recentring(other.pose[:3, 3], self.frames[-1].pose[:3, 3])
         return between
+
+    def _discount_delays(self) -> None:
+        """Take back the certainty about the delays that the last frame drew from noise, or they would stall early."""
+        delays = [sensor.place.stop - 1 for sensor in self._sensors.values()]
+        own = self._covariance[np.ix_(delays, delays)]
+        before, information = self._delay_information, np.linalg.inv(own)
+        if before.shape == information.shape:
+            effects = self._covariance[:, delays] @ information
+            information = before + TRUE_MOTION * (information - before)
+            self._covariance += effects @ (np.linalg.inv(information) - own) @ effects.T
+        self._delay_information = information
 
     def _learn_roughness(self) -> None:
         """Compare how far the last frame's overlaps moved the stray with how far they were expected to."""
