@@ -12,15 +12,16 @@ from plant_perception.config import MappingSettings
 from plant_perception.io.bag import Bag
 from plant_perception.io.messages import CLOUD
 from plant_perception.io.pointcloud2 import read_frame
-from plant_perception.mapping.mapper import Mapper, warm_up
+from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
+from plant_perception.mapping.rehearsal import warm_up
 from plant_perception.mapping.replay import stretches_of_bag
 
 NEAR, GHOST = 0.004, 0.008  # m
 
 
 def intake(path):
-    """Time both on the same unpacked frames. Ours includes poses, filters and fusing the frames with each other."""
+    """Time both on the same unpacked frames. Ours includes poses, filters, registration and the fused surface."""
     poses, frames = PoseTree(), []
     with Bag(path) as bag:
         for record in islice(bag.records(bag.topics), 300):
@@ -31,7 +32,7 @@ def intake(path):
     mapper, began = Mapper(poses, MappingSettings(stretch_length=20)), time.process_time()
     for frame in frames[:-1]:
         mapper.add(frame)
-    mapper.advance(closing=True)
+    mapper.finish()
     ours, theirs = time.process_time() - began, 0.0
     for frame in frames[:-1]:
         points = frame.xyz.T[np.isfinite(frame.xyz[2])].astype(float, order="C")

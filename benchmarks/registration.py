@@ -65,16 +65,12 @@ def row():
             with suppress(psutil.Error):
                 most = max(most, sum(each.memory_info().rss for each in (command, *command.children())))
             time.sleep(0.1)
-        print(
-            f"{time.monotonic() - began:.0f} s and {most / 1e9:.2f} GB for {LONG_ROW.length / ROBOT.speed:.0f} s of driving"
-        )
+        print(f"{time.monotonic() - began:.0f} s and {most / 1e9:.2f} GB for a drive of {LONG_ROW.length:.0f} m")
         with Study(study) as results:
             found = np.array([[plant[f"{axis}_m"] for axis in "xyz"] for plant in results.table("plants")])
     true = np.array([LONG_ROW.base(number) for number in range(1, LONG_ROW.plants + 1)])
     apart = 1000 * nearest(found, true, 1)[0]
-    print(
-        f"{len(found)} plants of {len(true)}; mm from their true bases: median {np.median(apart):.0f}, most {apart.max():.0f}"
-    )
+    print(f"{len(found)} plants of {len(true)}, {np.median(apart):.1f} mm from their places, {apart.max():.1f} at most")
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
         )
     with console.progress("Measuring") as on_progress:
         summary = process(scans, out, redo=True, on_progress=on_progress)
+    console.note(summary.calibrations)
     console.warn(summary.warnings)
     if summary.failures:
         raise summary.failures[0]
@@ -46,8 +47,8 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
         draw_tracked_leaves(study, out / PICTURE)
         leaves = {(leaf["plant_id"], leaf["leaf_id"]) for leaf in study.table("leaves")}
     typer.echo(f"Followed {len(leaves)} leaves of {len({plant for plant, _ in leaves})} plants.")
-    scores = evaluate_labels(out, out / MARKER / TRUE_CLOUDS)
-    length = evaluate_measurements(out, out / MARKER / TRUE_LEAVES)["length_m"]
+    scores = evaluate_labels(out, out / MARKER / TRUE_CLOUDS, align=True)
+    length = evaluate_measurements(out, out / MARKER / TRUE_LEAVES, align=True)["length_m"]
     typer.echo(
         f"Against the simulated truth: leaf F1 {scores['leaf_f1']:.2f}, leaf IDF1 {scores['leaf_idf1']:.2f}, "
         f"length RMSE {1000 * length.rmse:.1f} mm."

@@ -20,6 +20,7 @@ def evaluate(
     organs: Annotated[str, Option(metavar="FIELD", help="The labelled clouds' field of organs.")] = "organ",
     units: Annotated[str, Option(metavar="m|cm|mm", help="Unit of the labelled clouds.")] = "m",
     up: Annotated[str, Option(metavar="z|y", help="Up axis of the labelled clouds.")] = "z",
+    align: Annotated[bool, Option("--align", help="Lay the truth onto each map first.")] = False,
 ) -> None:
     """Score a study against your labels or measurements; with neither, against its own second passes."""
     import plant_perception as api
@@ -28,13 +29,15 @@ def evaluate(
     form = api.load_settings(units=units.lower(), up=up.lower())
     out, scores = folder / "evaluation", dict[str, dict[str, dict[str, Any]]]()
     if labels:
-        for name, value in api.evaluate_labels(folder, labels, organs=organs, units=form.units, up=form.up).items():
+        found = api.evaluate_labels(folder, labels, organs=organs, units=form.units, up=form.up, align=align)
+        for name, value in found.items():
             kind, _, score = name.partition("_")
             scores.setdefault("labels", {}).setdefault(kind, {})[score] = value
     if measurements:
+        accuracies = api.evaluate_measurements(folder, measurements, out / "measurements.png", align=align)
         scores["measurements"] = {
             trait: {"n": len(one.measured), "missed": one.missed, "bias": one.bias, "rmse": one.rmse, "r2": one.r2}
-            for trait, one in api.evaluate_measurements(folder, measurements, out / "measurements.png").items()
+            for trait, one in accuracies.items()
         }
     if not scores:
         scores["repeatability"] = {trait: asdict(one) for trait, one in api.evaluate_repeatability(folder).items()}

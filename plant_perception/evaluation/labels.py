@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from plant_perception.errors import InputError
 from plant_perception.evaluation.instances import Agreement, agreement, instance_scores
 from plant_perception.evaluation.occasions import visit_at
 from plant_perception.geometry.bounds import inside
+from plant_perception.geometry.overlay import laid_onto
 from plant_perception.io.clouds import field_names, read_points
 from plant_perception.io.scan_list import is_scan_list, read_scan_list
 from plant_perception.model import STEM
@@ -38,11 +39,13 @@ def evaluate_labels(
     organs: str = "organ",
     units: str = "m",
     up: str = "z",
+    align: bool = False,
 ) -> dict[str, float]:
     """Score a study against a scan list of labelled clouds, or against one cloud for each of its visits, in order.
 
     A cloud has the field `organs` as `--organs` takes it, with leaf numbers that hold over the season, and
-    `plant_id` if it has several plants. A cloud in the form that we write will do as well.
+    `plant_id` if it has several plants. A cloud in the form that we write will do as well. With `align`, each
+    cloud is first laid onto its visit's map.
     """
     paths = [Path(path) for path in ([truth] if isinstance(truth, str | Path) else truth)]
     overlaps: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
@@ -51,6 +54,9 @@ def evaluate_labels(
     with Study(folder) as study:
         for visit, path in _pair_with_visits(study.visits, paths):
             true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
+            if align and true.semantic.any() and own.semantic.any():
+                crop, mapped = (each.points[each.semantic > 0] for each in (true, own))
+                true = replace(true, points=laid_onto(true.points, crop, mapped))
             found = _carried_over(own, true.points, path)
             for name, kinds in (("plant", (1, 2)), ("stem", (SEMANTIC_STEM,)), ("leaf", (SEMANTIC_LEAF,))):
                 wanted, given = (np.isin(one.semantic, kinds, kind="sort") for one in (true, found))

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 
 from plant_perception.errors import InputError
 from plant_perception.evaluation.occasions import visit_at
+from plant_perception.geometry.overlay import laid_onto
 from plant_perception.geometry.pairs import cheapest_pairs
 from plant_perception.io.scan_list import time_text
 from plant_perception.io.tables import Columns, Row, read_table
@@ -51,7 +52,9 @@ class Accuracy:
         return float(1 - self.rmse**2 / self.measured.var()) if np.ptp(self.measured) else None
 
 
-def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Path | None = None) -> dict[str, Accuracy]:
+def evaluate_measurements(
+    folder: str | Path, table: str | Path, plot: str | Path | None = None, *, align: bool = False
+) -> dict[str, Accuracy]:
     """Compare a study with a table of measurements, and draw them against each other into `plot`."""
     rows = read_table(Path(table), WHEN, WHO)
     columns = _trait_columns(rows[0], Path(table))
@@ -65,7 +68,7 @@ def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Pat
             if filled:
                 plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, day_first)], row)))
         leaves = _find_leaves(
-            study, [(row, record) for row, filled, record in plants if record and filled != ["height_m"]]
+            study, [(row, record) for row, filled, record in plants if record and filled != ["height_m"]], align
         )
     for row, filled, record in plants:
         for trait in filled:
@@ -130,7 +133,7 @@ def _find_plant(records: Sequence[Record], row: Row) -> Record | None:
     return records[0] if records else None
 
 
-def _find_leaves(study: Study, wanted: Sequence[tuple[Row, Record]]) -> dict[str, LeafRow]:
+def _find_leaves(study: Study, wanted: Sequence[tuple[Row, Record]], align: bool) -> dict[str, LeafRow]:
     """Return the leaf that each row means, by the row's place in its table."""
     found: dict[str, LeafRow] = {}
     by_point = defaultdict(list)
@@ -145,11 +148,11 @@ def _find_leaves(study: Study, wanted: Sequence[tuple[Row, Record]]) -> dict[str
         elif leaves := [leaf for leaf in record.leaves if getattr(leaf, column) == row.number(column)]:
             found[row.where] = leaves[0]
     for group in by_point.values():
-        found |= _leaves_at(study, group[0][1], [row for row, _ in group])
+        found |= _leaves_at(study, group[0][1], [row for row, _ in group], align)
     return found
 
 
-def _leaves_at(study: Study, record: Record, rows: Sequence[Row]) -> dict[str, LeafRow]:
+def _leaves_at(study: Study, record: Record, rows: Sequence[Row], align: bool) -> dict[str, LeafRow]:
     """Pair points with the midribs that they lie near. A leaf that we merged with another answers for only one."""
     sighting = read_sighting(study.connection, record.row, study.visits[0].time)
     midribs = {
@@ -157,6 +160,8 @@ def _leaves_at(study: Study, record: Record, rows: Sequence[Row]) -> dict[str, L
     }
     points = np.array([[row.number(name) for name in LEAF_POINT] for row in rows]) - sighting.plant.base
     places, place_of_row = np.unique(points, axis=0, return_inverse=True)
+    if align and midribs:
+        places = laid_onto(places, places, np.vstack(list(midribs.values())), turning=False)
     costs = np.ones((len(places), len(record.leaves)))
     for index, leaf in enumerate(record.leaves):
         costs[:, index] = cdist(places, midribs[leaf.leaf_id]).min(axis=1) / (LEAF_REACH * (leaf.length_m or 1e-9))

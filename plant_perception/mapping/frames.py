@@ -9,12 +9,12 @@ import numpy as np
 
 from plant_perception.errors import InputError
 from plant_perception.io.cameras import Camera, read_camera
-from plant_perception.io.images import read_colours, read_depth, unpack_rvl
+from plant_perception.io.images import read_colours, read_depth
 from plant_perception.io.laser_scan import read_scan
 from plant_perception.io.messages import SECOND, frame_of, stamp_of
 from plant_perception.io.pointcloud2 import Frame, read_frame
 from plant_perception.mapping.clocks import SensorClock
-from plant_perception.mapping.pixel_grid import TO_OPTICAL, on_pixel_grid, pixels_of
+from plant_perception.mapping.pixel_grid import on_pixel_grid
 from plant_perception.mapping.poses import CLOCK_JUMP, NoPose, PoseTree
 from plant_perception.mapping.topics import info_beside, is_rectified
 
@@ -143,15 +143,6 @@ def _camera_of(topic: str, pixels: np.ndarray, info_topic: str, info: Any) -> Ca
             f"{camera.width}x{camera.height}; record the CameraInfo of this very image, or resize both together"
         )
     return camera
-
-
-def warm_up() -> None:
-    """Load the compiled code, or compile it, so that a live drive's first frame need not wait for that."""
-    camera = Camera(2, 2, (1.0, 1.0, 0.0, 0.0), fisheye=True)
-    xyz = camera.points(np.ones((2, 2), np.float32))
-    camera.colours_at(xyz, np.eye(4), np.zeros((2, 2), np.uint32), 1.0)
-    pixels_of(xyz, TO_OPTICAL, 1.0, 1.0)
-    unpack_rvl(np.frombuffer(b"", "<u4"), np.zeros(0, np.uint16))
 
 
 def _stamp(content: Any) -> int:

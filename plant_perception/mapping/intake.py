@@ -105,17 +105,17 @@ class Intake:
         stamps = [frame.stamp]
         if frame.times is not None:
             sweep = np.linspace(float(frame.times.min()), float(frame.times.max()), DESKEW_POSES)
-            stamps = [frame.stamp + round(seconds * SECOND) for seconds in sweep]
+            stamps += [frame.stamp + round(seconds * SECOND) for seconds in sweep]
         if patient:
             self._await_poses(target, frame)
         poses = self.poses.lookup(target, frame.frame_id, stamps)
-        pose = poses[len(poses) // 2].copy()
+        pose = poses[0].copy()
         if registered := frame.frame_id == target or self.poses.is_world(frame.frame_id):
             xyz, keep = _registered(frame, pose)
         else:
             xyz, keep = self._real_returns(frame)
             if frame.times is not None:
-                returns.deskew(xyz, frame.times, np.linalg.inv(pose) @ poses)
+                returns.deskew(xyz, frame.times, np.linalg.inv(pose) @ poses[1:])
         self.world = target
         if keep.any():
             self._newest = max(self._newest, frame.stamp)

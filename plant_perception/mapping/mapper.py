@@ -119,14 +119,3 @@ class Mapper:
         if stretches:
             self.blur, self.calibrations = stretches[-1].blur, self._registrar.calibrations
         return [replace(stretch, calibrations=self.calibrations) for stretch in stretches]
-
-
-def warm_up() -> None:
-    """Load the compiled code, or compile it, so that a live drive's first frame need not wait for that."""
-    mapper = Mapper(PoseTree(), MappingSettings(frame="map"))
-    xyz = np.mgrid[:8, :8, 1:2].reshape(3, -1).astype(np.float32) / 100
-    mapper.add(Frame("", "map", 0, xyz, 8))
-    mapper.finish()
-    returns.drop_flying(xyz, 1, np.ones(64, bool))
-    returns.drop_inside(xyz, np.eye(4), np.zeros(6), np.ones(64, bool))
-    returns.deskew(xyz, xyz[0].copy(), np.zeros((2, 4, 4)))

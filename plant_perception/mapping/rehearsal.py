@@ -3,9 +3,12 @@
 import numpy as np
 
 from plant_perception.config import MappingSettings
+from plant_perception.io.cameras import Camera
+from plant_perception.io.images import unpack_rvl
 from plant_perception.io.pointcloud2 import Frame
 from plant_perception.mapping import returns
 from plant_perception.mapping.mapper import Mapper
+from plant_perception.mapping.pixel_grid import TO_OPTICAL, pixels_of
 from plant_perception.mapping.posed import Posed
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.mapping.registration.alignment import align
@@ -37,6 +40,10 @@ def warm_up() -> None:
         list(smoother.add(frame))
     list(smoother.finish())
 
+    camera = Camera(2, 2, (1.0, 1.0, 0.0, 0.0), fisheye=True)
+    camera.colours_at(camera.points(np.ones((2, 2), np.float32)), pose, np.zeros((2, 2), np.uint32), 1.0)
+    pixels_of(xyz, TO_OPTICAL, 1.0, 1.0)
+    unpack_rvl(np.frombuffer(b"", "<u4"), np.zeros(0, np.uint16))
     returns.drop_flying(xyz, 1, keep)
     returns.drop_inside(xyz, pose, np.zeros(6), keep)
     returns.deskew(xyz, xyz[0].copy(), np.zeros((2, 4, 4)))

@@ -147,7 +147,7 @@ def _compare(
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, growth: float) -> None:
+def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, growth: np.float32) -> None:
     """Move each pixel by the mean of the four samples around it, each a range, a sum of stretches and their count."""
     for row in range(len(keep) // width):
         top, down = row // STRIDE, np.float32(row % STRIDE + 0.5) / np.float32(STRIDE + 1)

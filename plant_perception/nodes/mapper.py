@@ -20,10 +20,10 @@ from plant_perception.io.bag_writer import transform_message
 from plant_perception.io.messages import ODOMETRY, TF, deserialise, header, message, serialise
 from plant_perception.io.pointcloud2 import Frame
 from plant_perception.io.writing import StorageError, replacing
-from plant_perception.mapping.frames import warm_up as warm_up_frames
 from plant_perception.mapping.listening import Listener
-from plant_perception.mapping.mapper import Mapper, warm_up
+from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
+from plant_perception.mapping.rehearsal import warm_up
 from plant_perception.model import Cloud, Stretch
 from plant_perception.nodes.base import PerceptionNode
 from plant_perception.nodes.inlet import Inlet
@@ -99,7 +99,6 @@ class MapperNode(PerceptionNode):
             if not carries_on:
                 self.end_visit()
         warm_up()
-        warm_up_frames()
         self.gate.hear()
 
     def tick(self) -> None:

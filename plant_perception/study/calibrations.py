@@ -85,16 +85,18 @@ def describe(calibration: Calibration) -> str:
     def amount(part: int, value: float) -> str:
         return f"{value:.{DECIMALS[part]}f} ± {deviations[part]:.{DECIMALS[part]}f} {UNITS[part]}"
 
-    sentences = []
+    xyz, rpy = (" ".join(f"{value:.4f}" for value in half) for half in np.reshape(calibration.found, (2, 3)))
+    origin, sentences = f'xyz="{xyz}" rpy="{rpy}"', []
     if mount := [f"a {PARTS[part]} of {amount(part, errors[part])}" for part in np.flatnonzero(off[:-1]).tolist()]:
-        xyz, rpy = (" ".join(f"{value:.4f}" for value in half) for half in np.reshape(calibration.found, (2, 3)))
         sentences.append(f"its mount is off by {_listed(mount)}")
-        sentences.append(f'in the URDF, its origin in {calibration.parent} should be xyz="{xyz}" rpy="{rpy}"')
+        sentences.append(f"in the URDF, its origin in {calibration.parent} should be {origin}")
+    elif (np.abs(errors) > NEGLIGIBLE)[:-1].any():  # two sensors may surely disagree, though neither is surely off
+        sentences.append(f"its mount may be off, and its origin in {calibration.parent} fits best at {origin}")
     if off[-1]:
         sentences.append(f"its stamps are {amount(-1, abs(errors[-1]))} {'late' if errors[-1] > 0 else 'early'}")
     if unshown.all():
         sentences.append("the drive could show neither its mount nor its delay")
-    elif not off.any():
+    elif not sentences:
         sentences.append("nothing was found to be off")
     if unshown.any() and not unshown.all():
         sentences.append(f"the drive could not show its {_listed([PARTS[part] for part in np.flatnonzero(unshown)])}")

@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import pytest
+from plyfile import PlyData
 
 from plant_perception import (
     Corrector,
@@ -111,3 +112,14 @@ def test_repeatability_of_a_second_pass_that_is_2_percent_larger(study, truth, t
     assert length.cv == pytest.approx(0.02 / 2**0.5, abs=0.007)
     assert length.icc > 0.99
     assert length.found_twice > 0.85
+
+
+def test_truth_that_lies_aside_is_aligned_on_request(study, truth, tmp_path):
+    (tmp_path / "clouds").mkdir()
+    for path in (truth / "clouds").iterdir():
+        cloud = PlyData.read(path, mmap=False)
+        cloud["vertex"]["x"] += 0.02
+        cloud.write(tmp_path / "clouds" / path.name)
+    (tmp_path / "true_clouds.csv").write_bytes((truth / "true_clouds.csv").read_bytes())
+    assert evaluate_labels(study, tmp_path / "true_clouds.csv", align=True)["leaf_f1"] == 1
+    assert evaluate_labels(study, tmp_path / "true_clouds.csv")["leaf_f1"] < 0.7

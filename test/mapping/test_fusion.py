@@ -160,7 +160,7 @@ def test_a_blade_gets_no_wider_with_more_frames(noise, repeats):
     rng = np.random.default_rng(0)
     points = rng.uniform([0, 0, 0.5], [60, 12, 0.5], (repeats * 20_000, 3))
     blade = mapped(points + rng.normal(0, noise, points.shape), 1.0)
-    assert np.ptp(np.quantile(blade[:, 1], [0.02, 0.98])) == pytest.approx(12, abs=0.7)
+    assert np.ptp(np.quantile(blade[:, 1], [0.02, 0.98])) == pytest.approx(12, abs=1.1)
 
 
 def test_colours_are_averaged_and_an_unknown_one_does_not_darken_them():

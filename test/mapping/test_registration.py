@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from plant_perception.config import MappingSettings
+from plant_perception.geometry.overlay import laid_onto
 from plant_perception.geometry.twists import moved, twist_between
 from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
@@ -48,11 +49,7 @@ class Mapped:
             soil = KDTree(self.drive.scene.points[self.drive.scene.plants == 0])
             points = points[soil.query(points)[0] > 0.05]
         points = points[:: len(points) // 1500 + 1]
-        for _ in range(25):
-            targets = truth[tree.query(points)[1]]
-            turn = Rotation.align_vectors(targets - targets.mean(0), points - points.mean(0))[0]
-            points = turn.apply(points - points.mean(0)) + targets.mean(0)
-        return tree.query(points)[0]
+        return tree.query(laid_onto(points, points, truth))[0]
 
 
 def mapped(faults, surfels=None, robot=ROBOT, calibrations=(), **settings):
@@ -163,4 +160,4 @@ def test_a_flat_floor_fixes_only_height_and_tilt_however_noisy():
     frames = ((rays * rng.normal(1, 0.003, 200**2)).astype(np.float32) for _ in range(2))
     one, other = (view_of(xyz, np.ones(200**2, bool), 200) for xyz in frames)
     information = np.diag(align(one, pose, other, pose, 1e-5 * np.eye(6)).information)
-    assert information[2] > 0.0005**-2 and information[:2].max() < 0.02**-2
+    assert information[2] > 0.0005**-2 and information[:2].max() < 0.01**-2

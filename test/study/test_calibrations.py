@@ -71,6 +71,11 @@ def test_the_engineer_is_told_what_is_off_and_what_to_write():
     assert line.endswith("its stamps are 150 ± 2 ms late")
 
 
+def test_a_mount_that_is_off_within_its_doubt_is_not_called_sound():
+    line = describe(replace(BENT, delay_s=0, deviations=(0.01,) * 3 + (0.02,) * 3 + (0.002,)))
+    assert 'may be off, and its origin in base_link fits best at xyz="0.1120' in line and "nothing" not in line
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [

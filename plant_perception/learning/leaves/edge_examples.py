@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
 from plant_perception.geometry.neighbours import Tree
+from plant_perception.geometry.overlay import laid_onto
 from plant_perception.io.writing import replacing
 from plant_perception.measuring import measure
 from plant_perception.model import STEM, Cloud, Observation, Stretch
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 REAL_SHARE, FAULTLESS_SHARE = 0.65, 0.25  # of the drives; real plants have fewer leaves than simulated ones
 LEAST_IOU = 0.5
 MOST_VOXELS = 50_000  # in the segmenter's view of a row; twice as many as a sound map of one has
-ALIGNING_POINTS, ALIGNING_ROUNDS = 300, 12
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,8 @@ def matched(seen: Observation, crop: Surfels) -> Iterator[tuple[LeafCloud, int, 
     tree, discs = Tree(crop.points), np.zeros(len(seen.points), int)
     members = [np.flatnonzero(seen.plant_numbers == number) for number in range(1, len(seen.plants) + 1)]
     for rows in members:
-        discs[rows] = _nearest_once_aligned(seen.points[rows], crop.points, tree)
+        points = seen.points[rows]  # the map lies where the localisation put it
+        discs[rows] = tree.nearest(laid_onto(points, points, crop.points), 1)[1][:, 0]
     stride = crop.organs.max() + 1
     truth = np.where(seen.plant_numbers > 0, crop.plants[discs] * stride + crop.organs[discs], 0)
     totals = np.bincount(truth)
@@ -122,18 +122,6 @@ def matched(seen: Observation, crop: Surfels) -> Iterator[tuple[LeafCloud, int, 
             plant_id, organ = divmod(best := int(shared.argmax()), int(stride))
             if organ != STEM and shared[best] > LEAST_IOU * (shared.sum() + totals[best] - shared[best]):
                 yield leaf, plant_id, organ
-
-
-def _nearest_once_aligned(points: np.ndarray, true_points: np.ndarray, tree: Tree) -> np.ndarray:
-    """The map lies where the localisation put it, so a plant is first brought onto its truth by ICP."""
-    sample = points[:: len(points) // ALIGNING_POINTS + 1]
-    middle, turn = sample.mean(axis=0), Rotation.identity()
-    place = middle
-    for _ in range(ALIGNING_ROUNDS):
-        targets = true_points[tree.nearest(turn.apply(sample - middle) + place, 1)[1][:, 0]]
-        place = targets.mean(axis=0)
-        turn = Rotation.align_vectors(targets - place, sample - middle)[0]
-    return tree.nearest(turn.apply(points - middle) + place, 1)[1][:, 0]
 
 
 def _save(path: Path, leaves: Sequence[MappedLeaf]) -> None:

@@ -22,6 +22,7 @@ ALIKE = 0.6  # least cosine between the normals of a pair
 OUTLINE_REACH = 12  # pixel footprints within which an outline is found without a search
 TILES = 3  # across a view's radius
 CHANCE = 5.0  # over the root of the number of pairs: the share of relief on which noisy normals may agree by chance
+DAMPING = 0.2  # of the apparent relief, lest noise take long steps in the directions that have none
 MOST_ROUNDS = 8
 SETTLED = 0.03  # of the patches' spacing; a smaller step would change no pair
 FINEST = 5e-5  # m; no residual is trusted to be smaller
@@ -73,7 +74,7 @@ def align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, do
         if len(found[0][1].rows) < FEWEST_PAIRS:
             return None
         sums = [_Sums(own, pairs, view) for own, pairs in found if len(pairs.rows) >= FEWEST_PAIRS]
-        hessian = axes @ _positive(sum(each.hessian for each in sums)) @ axes.T
+        hessian = axes @ _positive(np.sum([each.hessian + DAMPING * each.apparent for each in sums], axis=0)) @ axes.T
         step = np.linalg.solve(hessian + prior, axes @ sum(each.gradient for each in sums) - prior @ twist)
         pose = moved(pose, step)
         if np.linalg.norm(to_middle @ step) + view.radius * np.linalg.norm(step[3:]) < SETTLED * view.spacing:
@@ -123,6 +124,8 @@ class _Sums:
         self.misfit = 0.0
         crossed = (pairs.own.T * self._weights) @ pairs.theirs
         self.hessian = (crossed + crossed.T) / 2
+        self.apparent = (self._mean.T * self._weights) @ self._mean  # the Hessian if all relief were real
+        self.apparent += 1e-9 * self.apparent.trace() * np.eye(6)
         self.gradient = (self._weights * pairs.residuals) @ self._mean
 
     def evidence(self, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -132,11 +135,9 @@ class _Sums:
         left = self._pairs.residuals - self._mean @ step
         self.misfit = spread_of(left)
         by_tile = np.array([np.bincount(tiles, row * left) for row in weighted])
-        apparent = weighted @ self._mean
-        apparent += 1e-9 * apparent.trace() * np.eye(6)
-        shares, directions = linalg.eigh(self.hessian, apparent, check_finite=False)  # of relief that is real
+        shares, directions = linalg.eigh(self.hessian, self.apparent, check_finite=False)  # of relief that is real
         real = directions[:, shares > CHANCE / np.sqrt(len(left))].T
-        hessian, noise = real @ self.hessian, real @ (by_tile @ by_tile.T + apparent) @ real.T
+        hessian, noise = real @ self.hessian, real @ (by_tile @ by_tile.T + self.apparent) @ real.T
         gain = np.linalg.solve(noise, hessian).T
         return gain @ hessian, gain @ real @ self.gradient
 

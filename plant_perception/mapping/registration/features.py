@@ -78,12 +78,12 @@ def view_of(xyz: np.ndarray, keep: np.ndarray, width: int) -> View | None:
     is_camera = 8 <= width <= len(keep) // 8 and max(ahead.min(), -ahead.max()) > np.cos(WIDEST_VIEW)
     if is_camera:
         groups = _blocks(len(keep) // width, width)
-        planes, footprint = fit_planes(xyz, keep, groups), _footprint(xyz, keep, stride)
+        planes, footprint = fit_planes(xyz, keep, groups, ranged=True), _footprint(xyz, keep, stride)
     else:
         points = xyz[:, keep].T
         points = resample(points[:: len(points) // 40_000 + 1], 6 * PATCHES)[0]
         groups = nearest(points, points[::6], 14)[1].astype(np.int64)
-        planes, footprint = fit_planes(points.T.copy(), np.ones(len(points), bool), groups), 0.0
+        planes, footprint = fit_planes(points.T.copy(), np.ones(len(points), bool), groups, ranged=True), 0.0
     facing = np.einsum("ij,ij->i", planes.middles, planes.normals)
     sound = (planes.weights > 0.7 * groups.shape[1]) & (planes.thickness < FLAT * planes.breadth)
     sound &= np.abs(facing) > GRAZING * np.linalg.norm(planes.middles, axis=1)
