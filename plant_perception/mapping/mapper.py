@@ -70,12 +70,13 @@ class Mapper:
         stretches = []
         for frame in self.intake.ready(closing):
             self.fused += 1
-            stretches += self._fuse(self._registrar.add(frame))
+            stretches += self._still(self._registrar.add(frame))
         return stretches
 
     def finish(self) -> list[Stretch]:
         """Return all that is left of the map."""
-        stretches = self.advance(closing=True) + self._fuse(self._registrar.finish())
+        stretches = self.advance(closing=True) + self._still(self._registrar.finish())
+        stretches += self._smooth(self._stiller.finish())
         for frame in self._smoother.finish():
             stretches += self._add_to_map(frame.posed)
         if self._first:
@@ -83,10 +84,12 @@ class Mapper:
         self._latest, self._last_cut = {}, 0
         return stretches + (self._completed(self._cutter.cut_rest()) if self._cutter else [])
 
-    def _fuse(self, frames: Iterable[Registered]) -> list[Stretch]:
+    def _still(self, frames: Iterable[Registered]) -> list[Stretch]:
+        return self._smooth(still for frame in frames for still in self._stiller.add(frame))
+
+    def _smooth(self, frames: Iterable[Registered]) -> list[Stretch]:
         stretches = []
         for frame in frames:
-            self._stiller.still(frame)
             for smooth in self._smoother.add(frame):
                 stretches += self._add_to_map(smooth.posed)
         return stretches

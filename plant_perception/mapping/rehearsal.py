@@ -1,5 +1,7 @@
 """Loads the mapper's compiled code, or compiles it, so that a live drive's first frames need not wait for that."""
 
+from itertools import chain
+
 import numpy as np
 
 from plant_perception.config import MappingSettings
@@ -36,9 +38,8 @@ def warm_up() -> None:
     for stamp in range(2):
         keyframe = Keyframe("camera", stamp, view, pose, pose, surface_misfit=0.01, outline_misfit=0.01)
         frame = Registered(Posed(stamp, "", "camera", xyz, keep, SIDE, None, pose), keyframe)
-        stiller.still(frame)
-        list(smoother.add(frame))
-    list(smoother.finish())
+        list(chain(stiller.add(frame), smoother.add(frame)))
+    list(chain(stiller.finish(), smoother.finish()))
 
     camera = Camera(2, 2, (1.0, 1.0, 0.0, 0.0), fisheye=True)
     camera.colours_at(camera.points(np.ones((2, 2), np.float32)), pose, np.zeros((2, 2), np.uint32), 1.0)

@@ -1,7 +1,7 @@
 """Leaves of known size as the product sees them after a drive: through the mapper, and then segmented."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from plant_perception.synthesis.trials import Specimen
 
 REAL_SHARE, FAULTLESS_SHARE = 0.65, 0.25  # of the drives; real plants have fewer leaves than simulated ones
+# Pixels. No real sensor samples a point: a pixel that only grazes a blade still returns it, and stereo matching widens
+# what is near. A driver's filter may take the edge back.
+BLEEDS = -0.25, 1.0
 LEAST_IOU = 0.5
 MOST_VOXELS = 50_000  # in the segmenter's view of a row; twice as many as a sound map of one has
 
@@ -87,6 +90,7 @@ def mapped_leaves(seed: int, draw_real: Callable[[np.random.Generator], "Specime
     draw = draw_real if rng.random() < REAL_SHARE and draw_real else trials.simulated_specimen
     robot, settings, size = trials.random_trial(rng)
     faults = PERFECT if rng.random() < FAULTLESS_SHARE else random_faults(rng)
+    faults = replace(faults, bleed=rng.uniform(*BLEEDS))
     scene, sizes = trials.random_row(rng, draw, size)
     drive, crop = Drive(scene, robot, EMERGENCE, faults=faults, seed=seed), scene[scene.plants > 0]
     for stretch in drive.feed(Mapper(PoseTree(), settings)):
