@@ -30,6 +30,10 @@ def main() -> None:
             speed = ours / theirs if figure == "times_real_time" else theirs / ours
             print(f"{suite} {figure}: {ours} against {theirs}, {speed:.1f} times as fast", flush=True)
 
+    for _ in range(ROUNDS):
+        field, robot = (scored(OURS, suite)["times_real_time"] for suite in ("field", "robot"))
+        print(f"robot times_real_time: {robot}, {robot / field:.2f} of field's", flush=True)
+
     bags = field_bags(__doc__)
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as study:
         process(bags[0], first)  # loads everything

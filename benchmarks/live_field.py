@@ -1,4 +1,4 @@
-"""The field bags, replayed to both nodes at their recorded rate, against the offline command."""
+"""A suite's bags, replayed to both nodes with no setting at their recorded rate, against the offline command."""
 
 import sys
 import tempfile
@@ -8,15 +8,12 @@ from pathlib import Path
 import numpy as np
 from field_bags import field_bags
 
-from plant_perception import Study, load_settings, process
+from plant_perception import Study, process
 from plant_perception.io.bag import Bag
-from plant_perception.io.messages import CLOUD, OWN, SECOND, deserialise, stamp_of
-from plant_perception.mapping.mapper import CUT_PERIOD
+from plant_perception.io.messages import CLOUD, IMAGE, OWN, deserialise, stamp_of
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test" / "nodes"))
 from rig import Rig
-
-FRAME_PERIOD = SECOND // 5
 
 
 def lengths(folder):
@@ -28,12 +25,12 @@ def lengths(folder):
 
 def frames_in(path):
     with Bag(path) as bag:
-        return sum(1 for _ in bag.records([name for name, kind in bag.topics.items() if kind == CLOUD]))
+        return sum(1 for _ in bag.records([name for name, kind in bag.topics.items() if kind in (CLOUD, IMAGE)]))
 
 
 def main(bags, folder):
     sent = sum(map(frames_in, bags))
-    with Rig(folder, {"topics": ["/left/points", "/right/points"]}) as rig:
+    with Rig(folder) as rig:
         from std_srvs.srv import Trigger
 
         from plant_perception import msg, srv
@@ -60,15 +57,15 @@ def main(bags, folder):
         for (each, at), done in zip(cut, heard, strict=True)
         if stamp_of(each.header.stamp) < ends[each.visit.id]
     ]
-    waiting = (2 * CUT_PERIOD + 2 * FRAME_PERIOD) / SECOND
-    print(f"from a stretch to its plants: {np.round(delays, 2)} s, after at most {waiting:.2f} s in the mapper")
+    print(f"from a stretch to its plants: {np.round(delays, 2)} s")
 
-    process(bags, folder / "offline", load_settings(folder / "robot.yaml"))
-    live, offline = lengths(rig.study), lengths(folder / "offline")
-    gap = np.nanmax([abs(live[key] / offline[key] - 1) for key in live.keys() & offline.keys()])
-    print(
-        f"leaves: {len(offline)} offline, {len(live.keys() ^ offline.keys())} with other ids, lengths within {gap:.2%}"
-    )
+    live = lengths(rig.study)
+    for name, runs in (("a run for each bag", [[bag] for bag in bags]), ("one run", [bags])):
+        for run in runs:
+            process(run, folder / name)
+        offline = lengths(folder / name)
+        gap = np.nanmax([abs(live[key] / offline[key] - 1) for key in live.keys() & offline.keys()])
+        print(f"{name}: {len(offline)} leaves, {len(live.keys() ^ offline.keys())} other ids, lengths within {gap:.2%}")
 
 
 if __name__ == "__main__":
