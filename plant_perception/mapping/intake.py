@@ -20,7 +20,7 @@ from plant_perception.mapping.posed import Posed
 from plant_perception.mapping.poses import CLOCK_JUMP, LEVELLED, NoPose, NoPoseYet, PoseTree, is_map
 
 LONGEST_LAG = 2 * SECOND  # by which one sensor's frames may arrive later than another's, and still be fused in order
-LONGEST_DELAY = SECOND * 3 // 10  # by which a sensor's stamps may be off; a frame waits for the poses that far ahead
+LOOK_AHEAD = SECOND * 3 // 10  # by which a sensor's stamps may be early; a frame waits for the poses that far ahead
 MOST_WAITING = 20_000_000  # points of one sensor that may wait for poses
 DESKEW_POSES = 5
 
@@ -126,7 +126,7 @@ class Intake:
             self.dropped[f"{frame.topic}: no point lies between min_range and max_range, which are in metres"] += 1
 
     def _await_poses(self, target: str, frame: Frame) -> None:
-        ahead = LONGEST_DELAY if self._placed else WINDOW  # so that a second publisher shows before the first frame
+        ahead = LOOK_AHEAD if self._placed else WINDOW  # so that a second publisher shows before the first frame
         try:
             self.poses.lookup(target, frame.frame_id, [frame.stamp + ahead])
         except NoPose as fault:

@@ -7,24 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from plant_perception.config import MappingSettings
+from plant_perception.geometry.bounds import inside
 from plant_perception.io.messages import SECOND
 from plant_perception.io.pointcloud2 import Frame
-from plant_perception.mapping import returns
 from plant_perception.mapping.intake import Intake, Posed
 from plant_perception.mapping.poses import PoseTree
+from plant_perception.mapping.registration.features import is_scan_line
 from plant_perception.mapping.registration.registrar import Registered, Registrar
 from plant_perception.mapping.ripples import Smoother
 from plant_perception.mapping.stretches import StretchCutter
 from plant_perception.mapping.sway import Stiller
-from plant_perception.mapping.voxel_map import VoxelMap
-from plant_perception.model import Calibration, Stretch
+from plant_perception.mapping.voxel_map import GRAIN, VoxelMap
+from plant_perception.mapping.voxel_size import voxel_size_for
+from plant_perception.model import Bounds, Calibration, Stretch
 
-FIRST_LOOK = SECOND // 4  # whose frames choose the voxel size
-MOST_FIRST = 40  # frames, lest a driver whose stamps stand still fill the memory
+FIRST_LOOK = SECOND // 4  # for which frames gather at least, before they choose the voxel size
+MOST_FIRST = 50  # frames, lest a driver whose stamps stand still fill the memory
 CUT_PERIOD = SECOND // 5
 SILENT = 5 * SECOND  # after this a sensor no longer holds its last view open
-VOXEL_PER_FOOTPRINT = 1.6
-VOXEL_SIZES = 0.0001 * 2 ** (np.arange(29) / 4)  # to 13 mm; a sensor gets the same each visit, or a like one
+SECOND_PASS = 0.5  # share of a stretch that was given before; its halo alone is less
 
 
 class Mapper:
@@ -38,9 +39,11 @@ class Mapper:
         self.calibrations = tuple(calibrations)
         self._registrar, self._stiller, self._smoother = Registrar(self.intake, calibrations), Stiller(), Smoother()
         self._first_sequence = sequence
-        self._first: list[Posed] = []  # until the voxel size is chosen
+        self._first: list[Posed] = []  # that came, and that are ready to be fused, until the voxel size is chosen
+        self._ready: list[Posed] = []
+        self._leaps: list[tuple[Bounds, np.ndarray]] = []  # the cores that were given, and the shift of each
         self._latest: dict[str, int] = {}  # each topic's latest fused stamp
-        self._last_cut = 0
+        self._last_cut, self._only_lines = 0, True
         self._cutter: StretchCutter | None = None
 
     @property
@@ -50,6 +53,16 @@ class Mapper:
     @property
     def dropped(self) -> Counter[str]:
         return self.intake.dropped
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the frames were placed."""
+        notes, leap = self.intake.notes.copy(), np.linalg.norm(self._registrar.leapt)
+        if self._leaps and self.fused > 1 and not self._registrar.has_overlaps:
+            notes.append("its frames can't be laid onto each other, so tf's poses are used unchecked")
+        if leap:
+            notes.append(f"tf's position leapt by {leap:.1f} m; the stretches from there on follow it")
+        return notes
 
     @property
     def waiting(self) -> int:
@@ -70,6 +83,9 @@ class Mapper:
         stretches = []
         for frame in self.intake.ready(closing):
             self.fused += 1
+            self._only_lines = self._only_lines and is_scan_line(frame.xyz, frame.keep)
+            if not self._cutter:
+                self._first = [*self._first[1 - MOST_FIRST :], frame]
             stretches += self._still(self._registrar.add(frame))
         return stretches
 
@@ -79,7 +95,7 @@ class Mapper:
         stretches += self._smooth(self._stiller.finish())
         for frame in self._smoother.finish():
             stretches += self._add_to_map(frame.posed)
-        if self._first:
+        if self._ready:
             stretches += self._begin()
         self._latest, self._last_cut = {}, 0
         return stretches + (self._completed(self._cutter.cut_rest()) if self._cutter else [])
@@ -96,8 +112,8 @@ class Mapper:
 
     def _add_to_map(self, frame: Posed) -> list[Stretch]:
         if not self._cutter:
-            self._first.append(frame)
-            is_enough = frame.stamp > self._first[0].stamp + FIRST_LOOK or len(self._first) > MOST_FIRST
+            self._ready.append(frame)
+            is_enough = frame.stamp > self._ready[0].stamp + FIRST_LOOK or len(self._ready) > MOST_FIRST
             return self._begin() if is_enough else []
         self._cutter.voxels.add(frame.xyz, frame.keep, frame.pose, frame.stamp, frame.colours)
         self._latest[frame.topic] = frame.stamp
@@ -108,17 +124,28 @@ class Mapper:
         return self._completed(self._cutter.cut_behind(min(frame.stamp - CUT_PERIOD, *views)))
 
     def _begin(self) -> list[Stretch]:
-        """Start the map, with voxels that suit the finest sensor."""
-        first, self._first, size = self._first, [], self.settings.voxel_size
-        if not size:
-            fullest = {frame.topic: frame for frame in sorted(first, key=lambda frame: frame.keep.sum())}
-            finest = min(returns.footprint(frame.xyz[:, frame.keep]) for frame in fullest.values())
-            size = VOXEL_SIZES[np.abs(np.log(VOXEL_SIZES / min(VOXEL_PER_FOOTPRINT * finest, 1))).argmin()]
-        voxels, settings = VoxelMap(float(size), first[0].pose[:3, 3]), self.settings
+        ready, settings = self._ready, self.settings
+        voxels = VoxelMap(settings.voxel_size or voxel_size_for(self._first), ready[0].pose[:3, 3])
         self._cutter = StretchCutter(voxels, settings.stretch_length, settings.plant_reach, self._first_sequence)
-        return [stretch for frame in first for stretch in self._add_to_map(frame)]
+        self._first, self._ready = [], []
+        return [stretch for frame in ready for stretch in self._add_to_map(frame)]
 
     def _completed(self, stretches: list[Stretch]) -> list[Stretch]:
-        if stretches:
-            self.blur, self.calibrations = stretches[-1].blur, self._registrar.calibrations
-        return [replace(stretch, calibrations=self.calibrations) for stretch in stretches]
+        completed = []
+        for stretch in stretches:
+            self.blur = None if self._only_lines or self.fused == 1 else stretch.blur  # only a second look shows it
+            self.calibrations = self._registrar.calibrations
+            completed.append(replace(self._after_leaps(stretch), blur=self.blur, calibrations=self.calibrations))
+        return completed
+
+    def _after_leaps(self, stretch: Stretch) -> Stretch:
+        """Shift a stretch to where tf has it, or onto the first pass over the same ground."""
+        points, shift = stretch.cloud.points, np.round(self._registrar.leapt / GRAIN) * GRAIN
+        if stretch.repeated is not None and self._leaps and stretch.repeated.mean() > SECOND_PASS:
+            middle = np.median(points[stretch.repeated], axis=0, keepdims=True)
+            shift = next((earlier for core, earlier in self._leaps if inside(middle, core)[0]), shift)
+        self._leaps.append((stretch.core, shift))
+        if not shift.any():
+            return stretch
+        core = tuple((stretch.core + np.tile(shift[:2], 2)).tolist())
+        return replace(stretch, cloud=replace(stretch.cloud, points=points + shift), core=core)

@@ -16,7 +16,8 @@ from plant_perception.mapping.poses import PoseTree
 from plant_perception.mapping.registration.alignment import align
 from plant_perception.mapping.registration.features import view_of
 from plant_perception.mapping.registration.keyframe import Keyframe
-from plant_perception.mapping.registration.registrar import LOST, Registered
+from plant_perception.mapping.registration.registrar import Registered
+from plant_perception.mapping.registration.steering import LOST
 from plant_perception.mapping.ripples import Smoother
 from plant_perception.mapping.sway import Stiller
 

@@ -62,5 +62,5 @@ def stretches_of_bag(
     faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in dropped.items()]
     if not mapper.fused:
         raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
-    for text in (*faults, *mapper.intake.notes):
+    for text in (*faults, *mapper.notes):
         note(text)

@@ -101,15 +101,15 @@ class Smoother:
         grid = posed.xyz.reshape(3, -1, posed.width)[:, ::STRIDE, ::STRIDE]
         samples, real = grid.reshape(3, -1).copy(), posed.keep.reshape(-1, posed.width)[::STRIDE, ::STRIDE].ravel()
         samples[:, ~real] = np.nan
-        stretches, counts = np.zeros(len(real), np.float32), real.astype(np.float32)
+        excesses, counts = np.zeros(len(real), np.float32), real.astype(np.float32)
         ranges = np.nan_to_num(np.sqrt(np.einsum("ij,ij->j", samples, samples)))
         growth = np.float32(SAME_SURFACE * keyframe.surface_misfit / np.square(keyframe.view.middle).sum())
         gates = growth * ranges**2
         for witness in (*past, *later):
             projection = witness.camera @ relative(posed.pose, witness.pose)[:3]
-            _compare(samples, projection.astype(np.float32), witness.image, gates, stretches, counts)
-        table = np.stack([ranges, stretches, counts], axis=1).reshape(*grid.shape[1:], 3)
-        _stretch(posed.xyz, posed.keep, posed.width, table, growth)
+            _compare(samples, projection.astype(np.float32), witness.image, gates, excesses, counts)
+        table = np.stack([ranges, excesses, counts], axis=1).reshape(*grid.shape[1:], 3)
+        _move(posed.xyz, posed.keep, posed.width, table, growth)
         past.append(own)
         return shot.frame
 
@@ -127,7 +127,7 @@ def _draw(xyz: np.ndarray, keep: np.ndarray, camera: np.ndarray, image: np.ndarr
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _compare(
-    xyz: np.ndarray, camera: np.ndarray, image: np.ndarray, gates: np.ndarray, stretches: np.ndarray, counts: np.ndarray
+    xyz: np.ndarray, camera: np.ndarray, image: np.ndarray, gates: np.ndarray, excesses: np.ndarray, counts: np.ndarray
 ) -> None:
     """Add up by what share of their depth a witness sees the points further away."""
     x, y, z, pixels = xyz[0], xyz[1], xyz[2], image.ravel()
@@ -142,13 +142,13 @@ def _compare(
     for i in range(len(x)):
         gap = pixels[np.uint32(max(places[i], 0))] - depths[i]
         if places[i] >= 0 and abs(gap) < gates[i]:
-            stretches[i] += gap / depths[i]
+            excesses[i] += gap / depths[i]
             counts[i] += 1
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _stretch(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, growth: np.float32) -> None:
-    """Move each pixel by the mean of the four samples around it, each a range, a sum of stretches and their count."""
+def _move(xyz: np.ndarray, keep: np.ndarray, width: int, table: np.ndarray, growth: np.float32) -> None:
+    """Move each pixel by the mean of the four samples around it, each a range, a sum of excesses and their count."""
     for row in range(len(keep) // width):
         top, down = row // STRIDE, np.float32(row % STRIDE + 0.5) / np.float32(STRIDE + 1)
         bottom = min(top + 1, table.shape[0] - 1)

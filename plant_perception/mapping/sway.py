@@ -20,10 +20,8 @@ from plant_perception.mapping.registration.bending import Bend, bend_onto, bent
 from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.mapping.registration.registrar import Registered, partners_of
 
-STILL, CALM = (
-    0.6,
-    0.85,
-)  # pixel footprints of misfit between successive outlines: of whole pixels alone; worth no bending
+STILL = 0.6  # pixel footprints by which the outlines of successive frames misfit, just for being made of pixels
+CALM = 0.85  # up to this misfit, bending would add more error than it takes away
 SWAY_PER_MISFIT = 8  # the misfit is a median, across the outline, of the pairs that were still within reach
 LONGEST_WAIT, MOST_WAITING = 5 * SECOND // 2, 28  # for the later frames of the same plants
 MEAN_CELL = 1.5  # spacings of the nodes

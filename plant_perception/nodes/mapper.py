@@ -151,7 +151,7 @@ class MapperNode(PerceptionNode):
         return figures | self._quality(), [*choice.faults, *silences, *self._poses.conflicts.copy().values()]
 
     def _notes(self) -> list[str]:
-        return [*self._listener.choice.notes, *self._listener.reader.notes.copy(), *self._mapper.intake.notes]
+        return [*self._listener.choice.notes, *self._listener.reader.notes.copy(), *self._mapper.notes]
 
     def _quality(self) -> dict[str, str]:
         blur, calibrations = self._mapper.blur, self._mapper.calibrations

@@ -15,7 +15,7 @@ from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.mapping.registration.alignment import align
 from plant_perception.mapping.registration.features import view_of
-from plant_perception.synthesis.drive import ROBOTS, Drive, Shot
+from plant_perception.synthesis.drive import ROBOTS, Drive, Fix, Shot
 from plant_perception.synthesis.faults import DEGREE, ORDINARY, PERFECT, Faults, in_wind
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.truth import EMERGENCE
@@ -52,8 +52,13 @@ class Mapped:
         return tree.query(laid_onto(points, points, truth))[0]
 
 
-def mapped(faults, surfels=None, robot=ROBOT, calibrations=(), **settings):
+def mapped(faults, surfels=None, robot=ROBOT, calibrations=(), spoil=None, **settings):
     drive = Drive(scene() if surfels is None else surfels, robot, EMERGENCE, faults=faults)
+    if spoil:
+        events = list(drive.events())
+        for event in events:
+            spoil(event, (event.stamp - drive.start) / 1e9)
+        drive.events = lambda: events
     mapper = Mapper(PoseTree(), MappingSettings(frame="map", **settings), calibrations=calibrations)
     return Mapped(drive, mapper, list(drive.feed(mapper)))
 
@@ -110,7 +115,7 @@ def test_the_next_visit_starts_from_the_calibration_unless_the_urdf_was_mended(o
     "faults",
     [
         ORDINARY,
-        replace(ORDINARY, jump=(0.3, 0.2, 0, 0), jump_time=2),
+        replace(ORDINARY, jump=(0.07, 0.05, 0, 0), jump_time=2),
         replace(ORDINARY, stops=((1.5, 5),)),
         Faults(ripple=0.007, fixed_ripple=0),
         in_wind(ORDINARY, 2),
@@ -121,6 +126,44 @@ def test_the_map_of_an_imperfect_robot_is_sharp(monkeypatch, faults):
     after, before = mapped(faults), unregistered(monkeypatch, faults)
     assert np.quantile(after.misses(), 0.9) < min(0.8 * np.quantile(before.misses(), 0.9), 0.005)
     assert after.mapper.blur < 0.8 * before.mapper.blur
+
+
+ONE_CAMERA = replace(ROBOT, mounts={"left": ROBOT.mounts["left"]})
+
+
+@pytest.mark.parametrize("ramp", [0.001, 0.3])
+@pytest.mark.parametrize("faults", [PERFECT, ORDINARY], ids=["exact", "ordinary"])
+def test_when_rtk_finds_its_fix_the_map_is_whole_and_lies_where_the_fix_says(faults, ramp):
+    def float_solution(event, time):
+        if isinstance(event, Fix):
+            event.pose[1, 3] += 0.4 * np.clip((1.5 - time) / ramp, 0, 1)
+
+    result = mapped(faults, robot=ONE_CAMERA, spoil=float_solution)
+    assert np.quantile(result.misses(), 0.9) < 0.004 and "leapt by 0.4 m" in result.mapper.notes[0]
+    assert np.median(result.points[result.points[:, 2] > 0.08, 1]) == pytest.approx(0, abs=0.04)
+    assert errors(result)[1].max() < 60
+
+
+def test_a_bumper_in_view_does_not_hold_the_map_back():
+    def bumper(event, _):
+        if isinstance(event, Shot):
+            event.points[-50:, 60:200] = ROBOT.sensor.rays[-50:, 60:200] * 0.4
+
+    ends = [mapped(ORDINARY, spoil=spoil).points for spoil in (bumper, None)]
+    assert np.ptp(ends[0][ends[0][:, 2] < 0.25, 0]) == pytest.approx(np.ptp(ends[1][:, 0]), abs=0.03)
+
+
+def test_a_leaf_before_the_lens_at_the_start_does_not_choose_the_voxel():
+    def leaf(event, time):
+        if isinstance(event, Shot) and time < 0.3:
+            event.points[:] = ROBOT.sensor.rays * 0.15
+
+    assert mapped(PERFECT, scene(2), spoil=leaf).mapper.voxel_size == mapped(PERFECT, scene(2)).mapper.voxel_size
+
+
+def test_a_line_scanner_claims_no_blur_and_says_that_its_poses_are_unchecked():
+    mapper = mapped(PERFECT, scene(1), replace(ROBOTS["line_scanner"], speed=0.6)).mapper
+    assert mapper.blur is None and "unchecked" in mapper.notes[0]
 
 
 @pytest.mark.parametrize(("faults", "bare"), [(PERFECT, False), (PERFECT, True), (Faults(stops=((1, 4),)), False)])

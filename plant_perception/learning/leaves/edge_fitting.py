@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from plant_perception.learning.leaves.correcting import bound_loss
+from plant_perception.learning.leaves.correcting import COVERAGE, bound_loss
 from plant_perception.learning.leaves.edge_examples import MappedLeaf
 from plant_perception.learning.leaves.schedule import training
 from plant_perception.traits import classical, learned
@@ -14,7 +14,6 @@ from plant_perception.traits.edges import MEMBERS, USUAL_BLUR, EdgeCorrector, Ma
 from plant_perception.traits.leaf import Estimate
 from plant_perception.traits.models import SHIPPED
 
-COVERAGE = 0.95  # of the leaves of held-out drives, by two standard deviations
 EPOCHS, BATCH, RATE = 80, 128, 0.006
 # These two keep the networks from knowing single plants by their leaves' shapes. More examples need less decay.
 DECAY, JITTER = 3000.0, 0.5

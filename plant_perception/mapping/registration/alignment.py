@@ -29,6 +29,7 @@ FINEST = 5e-5  # m; no residual is trusted to be smaller
 VOTE_CELLS = 12  # from the guess to the furthest shift that is voted on
 # What no number of pairs averages out, since each view sees a leaf or a stem from its own side.
 SHIFT_BIAS, TURN_BIAS = 0.005, 0.002  # of the patches' spacing; radians for each radian between the views
+SLANT = 0.05  # by which noise may tilt the plane of bare soil, so that a slide along it would seem to change the height
 STILL_OUTLINE = 0.7  # pixel footprints of misfit; any more is wind, which moves a whole plant's outline together
 CLEAR_VOTE = 1.25  # times the votes of the best other shift
 
@@ -55,6 +56,13 @@ class Pairs(NamedTuple):
 
 def align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, doubt: np.ndarray) -> Alignment | None:
     """Lay a view onto another, from a (4, 4) guess of its pose whose (6, 6) covariance is `doubt`."""
+    try:
+        return _align(view, guess, other, other_pose, doubt)
+    except np.linalg.LinAlgError:  # a degenerate view keeps its guess
+        return None
+
+
+def _align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, doubt: np.ndarray) -> Alignment | None:
     outline = view.outline.thinned(SOURCE_OUTLINE)
     middle = guess[:3, 3] + guess[:3, :3] @ view.middle
     to_middle = recentring(guess[:3, 3], middle)[:3]
@@ -67,7 +75,7 @@ def align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, do
             outline = Features(outline.points[:0], outline.normals[:0])
         else:
             pose = moved(guess, np.append(other_pose[:3, :3] @ shift, np.zeros(3)))
-    kinds = (view.patches, other.patches, view.spacing + 2 * astray), (outline, other.outline, reach)
+    kinds = (view.patches, other.patches, view.spacing + 2 * min(astray, view.spacing)), (outline, other.outline, reach)
     for _ in range(MOST_ROUNDS):
         motion, twist = relative(pose, other_pose), twist_between(guess, pose)
         found = [(own, pair_up(own, theirs, motion, within)) for own, theirs, within in kinds]
@@ -84,10 +92,10 @@ def align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, do
     pull = axes @ pull + information @ twist
     surface_misfit, outline_misfit = (*(each.misfit for each in sums), 0.0)[:2]
     parallax = np.linalg.norm(guess[:3, 3] - other_pose[:3, 3]) / np.linalg.norm(view.middle)
-    shift_bias = SHIFT_BIAS * view.spacing * (1 + 3 * parallax) + max(
-        outline_misfit - STILL_OUTLINE * view.footprint, 0
-    )
+    wind = max(outline_misfit - STILL_OUTLINE * view.footprint, 0)
+    shift_bias = SHIFT_BIAS * view.spacing * (1 + 3 * parallax) + wind + (0 if outline_misfit else SLANT * astray)
     bias = recentring(middle, guess[:3, 3]) * np.repeat([shift_bias, TURN_BIAS * parallax], 3)
+    # The bias adds to the covariance, which is the inverse of the information.
     damping = np.linalg.inv(np.eye(6) + information @ bias @ bias.T)
     information, pull = damping @ information, damping @ pull
     return Alignment(np.linalg.solve(information + prior, pull), information, pull, surface_misfit, outline_misfit)
@@ -155,7 +163,11 @@ def _voted_shift(own: Features, theirs: Features, motion: np.ndarray, reach: flo
     best = np.array(np.unravel_index(votes.argmax(), votes.shape))
     most = votes.max()
     votes[tuple(slice(max(index - 2, 0), index + 3) for index in best)] = 0
-    return (best - VOTE_CELLS) * cell if most > CLEAR_VOTE * votes.max() else None
+    shift = (best - VOTE_CELLS) * cell
+    if cell > 2 * theirs.lift:  # too coarse to be sure, or to go on from
+        finer = _voted_shift(own, theirs, moved(motion, np.append(shift, [0] * 3)), 3 * cell)
+        return None if finer is None else shift + finer
+    return shift if most > CLEAR_VOTE * votes.max() else None
 
 
 @njit(cache=True, nogil=True)

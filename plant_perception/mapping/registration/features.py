@@ -11,6 +11,7 @@ from numba import njit
 
 from plant_perception.geometry.neighbours import Tree, nearest
 from plant_perception.geometry.planes import fit_planes
+from plant_perception.geometry.polylines import unit
 from plant_perception.geometry.voxels import resample
 
 PATCHES = 800  # of a frame; smaller ones would take their slope from the ripples
@@ -66,15 +67,10 @@ class View:
 
 def view_of(xyz: np.ndarray, keep: np.ndarray, width: int) -> View | None:
     """Return None for a frame that can't be registered, such as a single scan line."""
-    stride = len(keep) // 2000 | 1
-    sample = xyz[:, ::stride][:, keep[::stride]].T
-    if len(sample) * stride < FEWEST_RETURNS:
+    rays, stride = _some_rays(xyz, keep)
+    if len(rays) * stride < FEWEST_RETURNS or _lie_in_a_plane(rays):
         return None
-    rays = sample / np.linalg.norm(sample, axis=1, keepdims=True)
-    spread, axes = np.linalg.eigh(rays.T @ rays)
-    if spread[0] < 1e-5 * spread[2]:
-        return None
-    ahead = rays @ axes[:, 2]
+    ahead = rays @ np.linalg.eigh(rays.T @ rays)[1][:, 2]
     is_camera = 8 <= width <= len(keep) // 8 and max(ahead.min(), -ahead.max()) > np.cos(WIDEST_VIEW)
     if is_camera:
         groups = _blocks(len(keep) // width, width)
@@ -93,6 +89,21 @@ def view_of(xyz: np.ndarray, keep: np.ndarray, width: int) -> View | None:
     found = _outline(xyz, keep, width, STEP * footprint) if footprint else np.empty((0, 6), np.float32)
     outline = Features(found[:, :3], found[:, 3:], LIFT * footprint).thinned(MOST_OUTLINE)
     return View(patches, outline, 4.5 * float(np.median(planes.breadth[sound])), footprint)
+
+
+def is_scan_line(xyz: np.ndarray, keep: np.ndarray) -> bool:
+    return _lie_in_a_plane(_some_rays(xyz, keep)[0])
+
+
+def _some_rays(xyz: np.ndarray, keep: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return the (N, 3) directions of the returns at every so many points, and that stride."""
+    stride = len(keep) // 2000 | 1
+    return unit(xyz[:, ::stride][:, keep[::stride]].T), stride
+
+
+def _lie_in_a_plane(rays: np.ndarray) -> bool:
+    least, _, most = np.linalg.eigvalsh(rays.T @ rays)
+    return bool(least <= 1e-5 * most)
 
 
 @lru_cache(maxsize=8)

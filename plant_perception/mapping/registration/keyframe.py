@@ -1,6 +1,6 @@
 """A frame on its way through registration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,6 +14,8 @@ class Keyframe:
     view: View
     stated: np.ndarray  # (4, 4) the sensor's pose as tf gives it
     pose: np.ndarray  # as registration has it so far
+    heading: np.ndarray = field(default_factory=lambda: np.zeros(3))  # the unit direction of travel
+    is_unsteady: bool = False  # tf's position has leapt, or may have, since the frame before
     travelled: float = 0.0  # m that the robot had driven in this visit
     surface_misfit: float = 0.0  # m against the sensor's frame before; see Alignment
     outline_misfit: float = 0.0

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.geometry.twists import moved, recentring, turning
 from plant_perception.mapping.registration.alignment import Alignment
-from plant_perception.mapping.registration.course import Motion
+from plant_perception.mapping.registration.course import Motion, Step
 from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.model import Calibration
 
@@ -30,7 +30,8 @@ KNOCKED = 0.3  # of that, by which a calibration may have changed since an earli
 ROUGHNESS = (0.6, 4.0)  # the least and most times STRAY that a drive is taken to have
 LEARNING = 0.03  # the share that one frame has in that
 TRUE_MOTION = 0.35  # of the changes in tf's velocity; the rest are its own noise, which says nothing of a delay
-SURPRISE = 25.0  # squared standard deviations beyond which an overlap is believed less
+LEAP_DOUBT, LEAP_DOUBTED = np.repeat([0.3, 0.2], 3), 0.1  # m and radians for each metre of a leap, up to so many m
+SURPRISE = 25.0  # squared standard deviations that the errors above don't explain
 
 OFFSET, STRAYED, SENSORS = slice(0, 6), slice(6, 12), 12  # places in the state
 
@@ -74,7 +75,7 @@ class Trajectory:
     def delay(self, sensor: str) -> float:
         return self._sensors[sensor].delay if sensor in self._sensors else 0.0
 
-    def add(self, frame: Keyframe, motion: Motion) -> None:
+    def add(self, frame: Keyframe, motion: Motion, step: Step) -> None:
         """Give a frame the pose that tf and the errors so far let expect."""
         sensor, covariance = self._sensors[frame.sensor], self._covariance
         elapsed, way = motion.time - self._time, frame.travelled - self._travelled
@@ -84,45 +85,49 @@ class Trajectory:
         self._discount_delays()
         fading = np.exp(-abs(elapsed) / STRAY_TIMES)
         self._stray = self._stray * fading
+        self.offset[:3, 3] -= self.offset[:3, :3] @ step.leap
         carrier = self.offset @ moved(motion.pose, self._stray)
         frame.pose = carrier @ sensor.mount
 
         centre = frame.pose[:3, 3]
-        step = np.diag(np.concatenate([np.ones(6), fading]))
-        step[OFFSET, OFFSET] = recentring(self._centre, centre)
-        covariance[:SENSORS] = step @ covariance[:SENSORS]
-        covariance[:, :SENSORS] = covariance[:, :SENSORS] @ step.T
-        covariance[OFFSET, OFFSET] += np.diag(DRIFT**2 * way)
+        transition = np.diag(np.concatenate([np.ones(6), fading]))
+        transition[OFFSET, OFFSET] = recentring(self._centre, centre)
+        covariance[:SENSORS] = transition @ covariance[:SENSORS]
+        covariance[:, :SENSORS] = covariance[:, :SENSORS] @ transition.T
+        odd, surge = min(float(np.linalg.norm(step.leap + step.surge)), LEAP_DOUBTED), np.append(step.surge, [0] * 3)
+        covariance[OFFSET, OFFSET] += np.diag(DRIFT**2 * way + (LEAP_DOUBT * odd) ** 2) + np.outer(surge, surge) / 2
         covariance[STRAYED, STRAYED] += np.diag((self._roughness * STRAY) ** 2 * (1 - fading**2))
         self._centre, self._expected = centre, (self._stray, covariance.diagonal()[STRAYED].copy())
 
         effects, lever = np.zeros((6, len(covariance))), recentring(carrier[:3, 3], centre)
         effects[:, OFFSET], effects[:, STRAYED] = np.eye(6), lever
-        effects[:, sensor.place] = np.column_stack([turning(carrier[:3, :3]), -lever @ motion.velocity])
+        effects[:, sensor.place] = np.column_stack([turning(carrier[:3, :3]), -lever @ step.velocity])
         shared = effects @ covariance
         self._covariance = np.block([[covariance, shared.T], [shared, shared @ effects.T + np.diag(JITTER**2)]])
         self.frames.append(frame)
-
-    def jump(self, shift: np.ndarray) -> None:
-        """Take a leap of tf's position for none of the robot's, until the frames say otherwise."""
-        self.offset[:3, 3] -= self.offset[:3, :3] @ shift
-        size = min(float(np.linalg.norm(shift)), 0.1)
-        self._covariance[OFFSET, OFFSET] += np.diag(np.repeat([0.3 * size, 0.2 * size], 3) ** 2)
 
     def doubt(self, other: Keyframe) -> np.ndarray:
         """Return the (6, 6) covariance of the newest frame's pose, as seen from another's."""
         between = self._between(other)
         return between @ self._covariance @ between.T
 
-    def observe(self, other: Keyframe, alignment: Alignment, checked: bool) -> None:
-        """Learn from the newest frame's overlap with another. `checked` says that other overlaps have placed it."""
-        between = self._between(other)
-        shared = self._covariance @ between.T
-        doubt, information, pull = between @ shared, alignment.information, alignment.pull
-        surprise = alignment.twist @ np.linalg.solve(doubt, alignment.twist)
-        if checked and surprise > SURPRISE:
+    def observe(self, other: Keyframe, alignment: Alignment, is_placed: bool) -> None:
+        """Learn from the newest frame's overlap with another.
+
+        An overlap that surprises is believed less if others have placed the frame. If it is the first, tf has slipped,
+        which must not be blamed on a mount or a clock.
+        """
+        between, information, pull = self._between(other), alignment.information, alignment.pull
+        surprise = alignment.twist @ np.linalg.solve(self.doubt(other), alignment.twist)
+        if surprise > SURPRISE and is_placed:
             information, pull = information * SURPRISE / surprise, pull * SURPRISE / surprise
-        gain = shared @ np.linalg.inv(np.eye(6) + information @ doubt)
+        elif surprise > SURPRISE:
+            slip = np.zeros(len(self._covariance))
+            slip[OFFSET] = slip[-6:] = alignment.twist
+            self._covariance += np.outer(slip, slip)
+        # Kalman's gain P H' (H P H' + R)^-1, written with R^-1, which is singular where the scene fixes nothing.
+        shared = self._covariance @ between.T
+        gain = shared @ np.linalg.inv(np.eye(6) + information @ between @ shared)
         self._covariance -= gain @ information @ shared.T
         change = gain @ pull
         self.offset, self._stray = moved(self.offset, change[OFFSET], self._centre), self._stray + change[STRAYED]
@@ -143,7 +148,10 @@ class Trajectory:
             frame.pose = motion @ frame.pose
 
     def settle(self) -> Keyframe:
-        """Let the oldest frame go. Its pose now defines the map, so the offset takes over its error."""
+        """Let the oldest frame go. Its pose now defines the map.
+
+        So its error is taken off those of the offset and the other frames: x becomes x - effects @ x[own].
+        """
         frame, size = self.frames.pop(0), len(self._covariance)
         start = size - 6 * len(self.frames) - 6
         own, effects = slice(start, start + 6), np.zeros((size, 6))
@@ -154,11 +162,6 @@ class Trajectory:
         others = np.r_[:start, start + 6 : size]
         self._covariance = covariance[np.ix_(others, others)]
         return frame
-
-    def correction(self, frame: Keyframe) -> np.ndarray:
-        """Return the (4, 4) motion from where tf has a frame's carrier to where it was."""
-        sensor = self._sensors[frame.sensor]
-        return frame.pose @ np.linalg.solve(sensor.mount, sensor.stated) @ np.linalg.inv(frame.stated)
 
     def calibrations(self, as_stated: bool) -> tuple[Calibration, ...]:
         """With `as_stated`, give what tf says, with the deviations to which the drive bore it out."""
