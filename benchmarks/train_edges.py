@@ -59,7 +59,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step", choices=["drive", "fit"])
     parser.add_argument("folder", type=Path, help="of the examples; a drive that is there already is skipped")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 400], metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 320], metavar=("FIRST", "END"))
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     arguments = parser.parse_args()
     torch.set_num_threads(1)

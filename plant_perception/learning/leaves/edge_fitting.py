@@ -18,7 +18,7 @@ EPOCHS, BATCH, RATE = 80, 128, 0.006
 # These two keep the networks from knowing single plants by their leaves' shapes. More examples need less decay.
 DECAY, JITTER = 3000.0, 0.5
 BOUND_WEIGHT = 2.0  # of the bounds' loss, against that of the sizes
-BLURRED_SHARE = 0.005  # of the training leaves, whose blur is so large for their width that it counts as unlearned
+BLURRED_SHARE = 0.005  # of the training leaves, whose blur is so large for their voxels or width that it counts as unlearned
 CLASSICAL_LEAVES = 2000  # are ample for six numbers
 
 
@@ -70,8 +70,8 @@ def fit_edges(leaves: Sequence[MappedLeaf], seed: int = 0) -> tuple[EdgeCorrecto
     widening = np.quantile(overshoots, COVERAGE, axis=0)
     network.widening = torch.tensor(np.log(widening), dtype=torch.float32)
     if any(np.isfinite(leaf.blur) for leaf in leaves):
-        per_width = float(inputs.blurs[:, 1].quantile(1 - BLURRED_SHARE))
-        network.most_blur = torch.tensor([float((examples.blurs / examples.voxel_sizes).max()), per_width])
+        relative = torch.stack([inputs.blurs[:, 1] / inputs.voxels[:, 1], inputs.blurs[:, 1]])
+        network.most_blur = relative.quantile(1 - BLURRED_SHARE, dim=1)
     some = leaves[:: len(leaves) // CLASSICAL_LEAVES + 1]
     rules = [_classical_rule(examples_of(some, method)) for method in classical.METHODS]
     network.classical = torch.tensor(np.array(rules), dtype=torch.float32)
