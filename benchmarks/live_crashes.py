@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from plant_perception.study.database import FILE
-from plant_perception.study.sightings import read_identities
-from plant_perception.study.visits import select_visits
+from plant_perception.store.database import FILE
+from plant_perception.store.sightings import read_identities
+from plant_perception.store.visits import ALL, select_visits
 from plant_perception.synthesis.drive import ROBOTS, record
 from plant_perception.synthesis.field import Row
 
@@ -30,7 +30,7 @@ def check(rig):
     with closing(sqlite3.connect(rig.study / FILE)) as study:
         study.execute("BEGIN")
         assert study.execute("PRAGMA quick_check").fetchone() == ("ok",)
-        visits = {visit.key: visit for visit in select_visits(study, "1")}
+        visits = {visit.key: visit for visit in select_visits(study, ALL)}
         for message in published:
             visit = visits[message.visit.id]
             assert visit.revision >= message.revision

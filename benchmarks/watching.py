@@ -29,7 +29,7 @@ STAGES = {
     "skeletons": r"skeleton/",
     "reading": r"io/(bag|clouds|messages|pointcloud2)",
     "mapping": r"mapping/",
-    "study": r"study/",
+    "study": r"(?:study|store|analysis|exports)/",
     "scoring": r"evaluation/",
     "other": "",
 }

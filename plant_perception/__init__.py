@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from plant_perception.evaluation.labels import evaluate_labels as evaluate_labels
     from plant_perception.evaluation.measurements import evaluate_measurements as evaluate_measurements
     from plant_perception.evaluation.repeats import evaluate_repeatability as evaluate_repeatability
+    from plant_perception.exports.report import write_report as write_report
     from plant_perception.io.clouds import read_cloud as read_cloud
     from plant_perception.measuring import measure as measure
     from plant_perception.model import Cloud as Cloud
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from plant_perception.study.corrections import list_corrections as list_corrections
     from plant_perception.study.reader import Study as Study
     from plant_perception.study.reader import set_layout as set_layout
-    from plant_perception.study.report import write_report as write_report
 
 # Each name is imported when first used, so that `--help` is quick and training needs only its own libraries.
 _MODULES = {
@@ -44,7 +44,7 @@ _MODULES = {
     "process": "batch.processing",
     "read_cloud": "io.clouds",
     "set_layout": "study.reader",
-    "write_report": "study.report",
+    "write_report": "exports.report",
 }
 __all__ = list(_MODULES)
 

@@ -9,18 +9,28 @@ from pathlib import Path
 from plant_perception.config import Settings
 from plant_perception.config.files import settings_yaml
 from plant_perception.errors import InputError
+from plant_perception.exports.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
 from plant_perception.io.writing import replacing
 from plant_perception.measuring import measure
 from plant_perception.model import Bounds, Calibration, Observation, Sighting, Stretch
-from plant_perception.study import database
-from plant_perception.study.calibrations import store_calibrations
-from plant_perception.study.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
+from plant_perception.store import database
+from plant_perception.store.calibrations import store_calibrations
+from plant_perception.store.observations import store_observation, stretch_warnings
+from plant_perception.store.sightings import plant_history
+from plant_perception.store.visits import (
+    ENDED,
+    OPEN,
+    Visit,
+    delete_half_read_visits,
+    delete_visit,
+    first_visit,
+    insert_visit,
+    revise_visit,
+    visit_key,
+)
 from plant_perception.study.linking import Linker
-from plant_perception.study.observations import store_observation, stretch_warnings
 from plant_perception.study.provenance import describe_models
 from plant_perception.study.results import Result
-from plant_perception.study.sightings import plant_history
-from plant_perception.study.visits import Visit, delete_visit, first_visit, insert_visit, revise_visit, visit_key
 
 UNALIGNED = (
     "it could not be aligned with the site's other visits, so its plants have fresh ids and are flagged `unaligned`. "
@@ -41,8 +51,7 @@ class Pipeline:
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.writing(self.folder))
             with database.transaction(self.connection, self.folder):
-                # A recorded input that was left half done is read again; a live visit can only be carried on.
-                self.connection.execute("DELETE FROM visits WHERE state = 'open' AND fingerprint != ''")
+                delete_half_read_visits(self.connection)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> "Pipeline":
@@ -58,7 +67,7 @@ class Pipeline:
     @property
     def visit(self) -> Visit | None:
         """The open visit."""
-        return first_visit(self.connection, "state = 'open'")
+        return first_visit(self.connection, OPEN)
 
     @property
     def next_sequence(self) -> int:
@@ -66,8 +75,7 @@ class Pipeline:
 
     def find_visit(self, site: str, time: datetime | None, fingerprint: str = "") -> Visit | None:
         """Return the visit if the study has it whole."""
-        condition = "site = ? AND key = ? AND state != 'open'"
-        return first_visit(self.connection, condition, site, visit_key(site, time, fingerprint))
+        return first_visit(self.connection, ENDED, site=site, key=visit_key(site, time, fingerprint))
 
     def start_visit(
         self,
@@ -79,10 +87,12 @@ class Pipeline:
         details: Mapping[str, str] | None = None,
         replaces: Visit | None = None,
         calibrations: Iterable[Calibration] = (),
+        flags: Iterable[str] = (),
     ) -> Visit:
         """Open a visit, or carry on with it if it is open already. Any other open visit is ended first.
 
-        `calibrations` are those that its mapping starts from.
+        `calibrations` are those that its mapping starts from. `flags` go into visits.csv, such as `cut_off` for a
+        recording that ends early.
         """
         key = visit_key(site, time, fingerprint)
         if visit := self.visit:
@@ -92,9 +102,10 @@ class Pipeline:
         if not replaces and self.find_visit(site, time, fingerprint):
             raise InputError(f"{source}: the visit to {site} at {time} has already ended. Start one at another time.")
         # A recorded input can be read again after a power cut, so only a live visit waits for the disk.
-        self.connection.execute(f"PRAGMA synchronous = {'NORMAL' if fingerprint else 'FULL'}")
+        database.wait_for_disk(self.connection, not fingerprint)
         columns = {"key": key, "source": source, "fingerprint": fingerprint, "details": json.dumps(dict(details or {}))}
         columns |= {"model": describe_models(self.settings), "settings": self.settings.model_dump_json()}
+        columns |= {"flags": " ".join(flags)}
         with database.transaction(self.connection, self.folder):
             visit = insert_visit(self.connection, site, time, replaces, columns)
             store_calibrations(self.connection, visit, "initial", calibrations)

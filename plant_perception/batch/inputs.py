@@ -8,7 +8,7 @@ from pathlib import Path
 from plant_perception.errors import InputError
 from plant_perception.io import clouds
 from plant_perception.io.scan_list import Scan, is_scan_list, read_scan_list
-from plant_perception.study.visits import Visit, moment_of
+from plant_perception.store.visits import Visit, moment_of
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,18 @@ from plant_perception.config import NodeSettings, Settings
 from plant_perception.io.scan_list import Scan
 from plant_perception.model import Calibration
 from plant_perception.pipeline import Pipeline
-from plant_perception.study.calibrations import calibrations_before, read_calibrations
-from plant_perception.study.database import transaction
-from plant_perception.study.visits import Visit, first_visit, moment_of, select_visits, stored_settings, visits_of_site
+from plant_perception.store.calibrations import calibrations_before, read_calibrations
+from plant_perception.store.database import transaction
+from plant_perception.store.visits import (
+    ENDED,
+    Visit,
+    amend_visit,
+    first_visit,
+    moment_of,
+    select_visits,
+    stored_settings,
+    visits_of_site,
+)
 
 SAME_DRIVE = 10_000_000  # microseconds between the starts of a bag and of the live visit that it recorded
 
@@ -43,8 +52,7 @@ def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[
             pending[key] = replace(job, replaces=_older_version(pipeline, scan))
             if pending[key].replaces:
                 notes.append(f"{scan.path}: it has changed, and takes the place of the visit that was stored for it")
-            condition = "site = ? AND fingerprint = ? AND state = 'final'"
-            if twin := first_visit(pipeline.connection, condition, scan.site, job.fingerprint):
+            if twin := first_visit(pipeline.connection, site=scan.site, fingerprint=job.fingerprint):
                 notes.append(
                     f"{scan.path}: the study has the same content at another time ({twin.stamp or 'undated'}); "
                     "if that time was wrong, use `correct remove-visit`"
@@ -67,16 +75,18 @@ def _measured_live(pipeline: Pipeline, job: Job) -> Visit | None:
     """Return the visit that the nodes made of the drive that this bag recorded."""
     if not (job.is_bag and job.scan.time):
         return None
-    condition = "site = ? AND fingerprint = '' AND state != 'open' AND abs(moment - ?) < ?"
-    return first_visit(pipeline.connection, condition, job.scan.site, moment_of(job.scan.time), SAME_DRIVE)
+    live, moment = (
+        select_visits(pipeline.connection, ENDED, site=job.scan.site, fingerprint=""),
+        moment_of(job.scan.time),
+    )
+    return next((visit for visit in live if abs(visit.moment - moment) < SAME_DRIVE), None)
 
 
 def _older_version(pipeline: Pipeline, scan: Scan) -> Visit | None:
     """Return the visit that came from the same path for the same site and time, when the file was different."""
     if not scan.time:
         return None
-    condition = "site = ? AND moment = ? AND source = ? AND state = 'final'"
-    return first_visit(pipeline.connection, condition, scan.site, moment_of(scan.time), source_of(scan))
+    return first_visit(pipeline.connection, site=scan.site, moment=moment_of(scan.time), source=source_of(scan))
 
 
 def source_of(scan: Scan) -> str:
@@ -122,6 +132,4 @@ def _update_details(pipeline: Pipeline, visit: Visit, scan: Scan) -> None:
     """Follow a scan list whose genotype or treatment was mended."""
     if scan.details and scan.details != visit.details:
         with transaction(pipeline.connection, pipeline.folder):
-            pipeline.connection.execute(
-                "UPDATE visits SET details = ? WHERE id = ?", (json.dumps(scan.details), visit.id)
-            )
+            amend_visit(pipeline.connection, visit, details=json.dumps(scan.details))

@@ -13,18 +13,18 @@ from plant_perception.batch.workers import choose_pool, cores, outcomes, single_
 from plant_perception.config import Settings
 from plant_perception.config.files import load_settings
 from plant_perception.errors import InputError
+from plant_perception.exports.clouds import write_cloud
+from plant_perception.exports.exporting import CALIBRATION_FILES, table_files
 from plant_perception.io.writing import StorageError
 from plant_perception.pipeline import Pipeline
-from plant_perception.study.calibrations import describe, read_calibrations
-from plant_perception.study.clouds import write_cloud
-from plant_perception.study.database import explained
-from plant_perception.study.exporting import CALIBRATION_FILES, table_files
-from plant_perception.study.layout import read_layout, save_layout
+from plant_perception.store.calibrations import describe, read_calibrations
+from plant_perception.store.database import explained
+from plant_perception.store.layout import read_layout, save_layout
+from plant_perception.store.records import layout_warnings
+from plant_perception.store.sightings import plant_rows
+from plant_perception.store.visits import Visit
 from plant_perception.study.provenance import describe_models
-from plant_perception.study.records import layout_warnings
 from plant_perception.study.results import Result
-from plant_perception.study.sightings import plant_rows
-from plant_perception.study.visits import Visit
 
 ALL_NEW = "none of its plants was seen on an earlier visit. If it is one plant that was moved, give --single-plant"
 NO_PLANT = "no plant was found. For a cloud file, check --units and --up, and give --single-plant if it holds just one"

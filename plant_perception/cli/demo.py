@@ -17,7 +17,7 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
     """Simulate a small field on several days, record bags, process them, and write the report."""
     console.load_pipeline()
     from plant_perception import Study, evaluate_labels, evaluate_measurements, process, write_report
-    from plant_perception.study.picture import draw_tracked_leaves
+    from plant_perception.exports.picture import draw_tracked_leaves
     from plant_perception.synthesis.drive import ROBOTS
     from plant_perception.synthesis.faults import ORDINARY
     from plant_perception.synthesis.field import DEMO_AGES, DEMO_ROW
@@ -43,7 +43,7 @@ def demo(out: Annotated[Path, Option(metavar="DIR", help="For the bags and the r
     if summary.failures:
         raise summary.failures[0]
     with Study(out) as study:
-        draw_tracked_leaves(study, out / PICTURE)
+        draw_tracked_leaves(study.connection, out / PICTURE)
         leaves = {(leaf["plant_id"], leaf["leaf_id"]) for leaf in study.table("leaves")}
     typer.echo(f"Followed {len(leaves)} leaves of {len({plant for plant, _ in leaves})} plants.")
     scores = evaluate_labels(out, out / MARKER / TRUE_CLOUDS)

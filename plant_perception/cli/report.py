@@ -15,8 +15,8 @@ def report(
     layout: LayoutFile = None,
 ) -> None:
     """Write an HTML report that works offline."""
+    from plant_perception.exports.report import write_report
     from plant_perception.study.reader import Study
-    from plant_perception.study.report import write_report
 
     use_layout(folder, layout)
     if layout:  # or the tables would keep the old plots

@@ -11,7 +11,7 @@ from plant_perception.errors import InputError
 from plant_perception.io.clouds import READERS, read_cloud
 from plant_perception.io.treeio import read_tree
 from plant_perception.model import Skeleton
-from plant_perception.study.database import FILE
+from plant_perception.store.database import FILE
 
 SIMULATED = re.compile(r"simulated:(\w+)(?::([1-9]\d{0,3})(?::([1-9]\d{0,2}))?)?")
 SIMULATED_COUNT = 30
@@ -48,8 +48,8 @@ def _read(path: Path, settings: Settings) -> Named:
 
 
 def _of_study(folder: Path) -> Named:
+    from plant_perception.store.sightings import plant_rows, read_sighting
     from plant_perception.study.reader import Study
-    from plant_perception.study.sightings import plant_rows, read_sighting
 
     with Study(folder) as study:
         for visit in study.visits:

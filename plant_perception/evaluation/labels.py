@@ -15,9 +15,9 @@ from plant_perception.geometry.bounds import inside
 from plant_perception.io.clouds import field_names, read_points
 from plant_perception.io.scan_list import is_scan_list, read_scan_list
 from plant_perception.model import STEM
-from plant_perception.study.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
+from plant_perception.store.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
+from plant_perception.store.visits import Visit
 from plant_perception.study.reader import Study, choose_site
-from plant_perception.study.visits import Visit
 
 LEAVES_PER_PLANT = 2**31  # packs a plant_id and a leaf_id into one label
 REACH = 2.5  # point spacings of the study's cloud, within which a true point takes a label

@@ -15,9 +15,9 @@ from plant_perception.io.scan_list import time_text
 from plant_perception.io.tables import Columns, Row, read_table
 from plant_perception.io.times import day_comes_first, parse_time
 from plant_perception.io.writing import replacing
+from plant_perception.store.records import LeafRow, Record, Site
+from plant_perception.store.sightings import read_sighting
 from plant_perception.study.reader import Study, choose_site
-from plant_perception.study.records import LeafRow, Record, Site
-from plant_perception.study.sightings import read_sighting
 
 LENGTHS, AREAS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}, {"m2": 1.0, "cm2": 1e-4, "mm2": 1e-6}
 TRAITS = {"length_m": LENGTHS, "width_m": LENGTHS, "area_m2": AREAS, "height_m": LENGTHS}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from plant_perception.errors import InputError
-from plant_perception.study.visits import Visit
+from plant_perception.store.visits import Visit
 
 SAME_DAY = timedelta(hours=12)
 

@@ -31,7 +31,7 @@ from plant_perception.nodes.running import run
 from plant_perception.nodes.sensor_inlets import SensorInlets
 from plant_perception.publishing.stretches import stretch_message
 from plant_perception.publishing.visits import time_at
-from plant_perception.study.calibrations import describe, latest_calibrations
+from plant_perception.store.calibrations import describe, latest_calibrations
 
 KEPT_STRETCHES = 8  # for a phenotyper that restarts
 POSE_DEPTH = 1000

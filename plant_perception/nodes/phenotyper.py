@@ -38,8 +38,8 @@ from plant_perception.publishing.plants import (
 )
 from plant_perception.publishing.stretches import read_stretch, read_whole_cloud
 from plant_perception.publishing.visits import time_at
-from plant_perception.study.calibrations import calibrations_before
-from plant_perception.study.observations import stretch_warnings
+from plant_perception.store.calibrations import calibrations_before
+from plant_perception.store.observations import stretch_warnings
 from plant_perception.study.results import Result
 from plant_perception.traits.blades import model_name
 

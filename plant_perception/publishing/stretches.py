@@ -13,7 +13,7 @@ from plant_perception.io.messages import OWN, message, point
 from plant_perception.io.pointcloud2 import cloud_message, read_fields, read_frame
 from plant_perception.model import Calibration, Cloud, Stretch
 from plant_perception.publishing.visits import visit_message
-from plant_perception.study.visits import visit_key
+from plant_perception.store.visits import visit_key
 
 
 def stretch_message(stretch: Stretch, header: Any, site: str, time: datetime, last: bool = False) -> Any:

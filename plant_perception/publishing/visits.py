@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from plant_perception.io.messages import OWN, message, time_message
-from plant_perception.study.visits import EPOCH, MICROSECOND, moment_of
+from plant_perception.store.visits import EPOCH, MICROSECOND, moment_of
 
 
 def stamp_at(time: datetime) -> int:

@@ -1,1 +1,1 @@
-"""The study: its SQLite store, identities, corrections, tables and report."""
+"""A study as its users meet it: reading it, giving ids, and correcting them."""

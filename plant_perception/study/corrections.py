@@ -12,12 +12,13 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from plant_perception.errors import InputError
-from plant_perception.study import database, exchanges
+from plant_perception.exports.exporting import update_results
+from plant_perception.store import database
+from plant_perception.store.register import SITE, Register
+from plant_perception.store.visits import ENDED, Visit, numbered, revise_visit, select_visits, visits_of_site
+from plant_perception.study import exchanges
 from plant_perception.study.exchanges import FOREVER, Exchange, Span
-from plant_perception.study.exporting import update_results
 from plant_perception.study.reader import choose_site
-from plant_perception.study.register import SITE, Register
-from plant_perception.study.visits import Visit, numbered, revise_visit, select_visits, visits_of_site
 
 Target = int | tuple[int, int]  # a plant_id, or a plant_id and a leaf_id
 
@@ -143,7 +144,7 @@ class Corrector:
                     ):
                         raise InputError(f"correction {later} builds on the ids of correction {number}. Undo it first.")
                 exchanges.apply(self._connection, site, exchange.inverse())
-            for visit in select_visits(self._connection, "id = ?", json.loads(change).get("visit")):
+            for visit in select_visits(self._connection, ENDED, id=json.loads(change).get("visit")):
                 revise_visit(self._connection, visit, state="final")
             self._revise_marked(number)
             self._connection.execute("DELETE FROM marks WHERE correction = ?", (number,))
@@ -210,9 +211,9 @@ class Corrector:
         self._revise_marked(correction.number)
 
     def _revise_marked(self, number: int) -> None:
-        condition = "id IN (SELECT visit FROM marks CROSS JOIN plants ON plants.id = plant WHERE correction = ?)"
-        for visit in select_visits(self._connection, condition, number):
-            revise_visit(self._connection, visit)
+        query = "SELECT DISTINCT visit FROM marks CROSS JOIN plants ON plants.id = plant WHERE correction = ?"
+        for (visit,) in self._connection.execute(query, (number,)).fetchall():
+            revise_visit(self._connection, select_visits(self._connection, ENDED, id=visit)[0])
 
 
 def _pair(one: Target, other: Target) -> tuple[int | None, tuple[int, int]]:

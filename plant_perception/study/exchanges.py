@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link
-from plant_perception.study.register import Register
-from plant_perception.study.sightings import read_identities, read_sighting, store_identities
-from plant_perception.study.visits import Visit, revise_visit, select_visits, stored_settings
+from plant_perception.store.register import Register
+from plant_perception.store.sightings import read_identities, read_sighting, store_identities
+from plant_perception.store.visits import ENDED, Visit, revise_visit, select_visits, stored_settings
 from plant_perception.tracking.visit import HISTORY_DEPTH, track_organs
 
 FOREVER = 2**62  # in place of a moment, for a span without a start or an end
@@ -60,7 +60,7 @@ class Exchange:
 
 def sightings_of(connection: sqlite3.Connection, site: str, plant_id: int) -> Iterator[Seen]:
     """Yield a plant in time order. Removed visits take part, so that their ids fit if they are brought back."""
-    for visit in select_visits(connection, "site = ? AND state != 'open'", site):
+    for visit in select_visits(connection, ENDED, site=site):
         yield from ((visit, row, identity) for row, identity in read_identities(connection, visit, plant_id).items())
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant
-from plant_perception.study.gc_pause import without_collector
+from plant_perception.store.gc_pause import without_collector
+from plant_perception.store.known import KnownPlants
+from plant_perception.store.observations import observed_plants
+from plant_perception.store.register import Register
+from plant_perception.store.sightings import plant_rows, read_identities, read_sighting, store_identities
+from plant_perception.store.visits import Visit, visits_of_site
 from plant_perception.study.inheritance import as_new, inherit, pair_leaves, pair_plants
-from plant_perception.study.known import KnownPlants
-from plant_perception.study.observations import observed_plants
-from plant_perception.study.register import Register
-from plant_perception.study.sightings import plant_rows, read_identities, read_sighting, store_identities
-from plant_perception.study.visits import Visit, visits_of_site
 from plant_perception.tracking.visit import track
 
 LATEST_CHAINS = 2  # of unaligned visits, that are tried when the site's main chain fails

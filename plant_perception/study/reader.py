@@ -7,22 +7,22 @@ from typing import Any, Literal
 
 import numpy as np
 
+from plant_perception.analysis.genotypes import Comparison, compare_genotypes
 from plant_perception.errors import InputError
+from plant_perception.exports.brapi import write_brapi
+from plant_perception.exports.clouds import cloud_path
+from plant_perception.exports.exporting import detail_columns, refuse_to_overwrite, write_results
+from plant_perception.exports.tables import TABLES
 from plant_perception.io.writing import replacing
 from plant_perception.model import Plant, Sighting
-from plant_perception.study import database
-from plant_perception.study.brapi import write_brapi
-from plant_perception.study.clouds import cloud_path
-from plant_perception.study.exporting import detail_columns, refuse_to_overwrite, write_results
-from plant_perception.study.gc_pause import without_collector
-from plant_perception.study.genotypes import Comparison, compare_genotypes
-from plant_perception.study.layout import read_layout, save_layout, study_layout
-from plant_perception.study.observations import observed_plants
-from plant_perception.study.points import LabelledPoints, count_points, has_colour, labelled_points, plant_points
-from plant_perception.study.records import Site, layout_warnings, read_sites
-from plant_perception.study.sightings import plant_history, plant_rows, read_sighting
-from plant_perception.study.tables import TABLES
-from plant_perception.study.visits import Visit, numbered, select_visits, visits_of_site
+from plant_perception.store import database
+from plant_perception.store.gc_pause import without_collector
+from plant_perception.store.layout import read_layout, save_layout, study_layout
+from plant_perception.store.observations import observed_plants
+from plant_perception.store.points import LabelledPoints, labelled_cloud, plant_points
+from plant_perception.store.records import Site, layout_warnings, read_sites
+from plant_perception.store.sightings import plant_history, plant_rows, read_sighting
+from plant_perception.store.visits import Visit, numbered, select_visits, visits_of_site
 
 
 class Study:
@@ -91,20 +91,7 @@ class Study:
         """Return the labelled points of one of `visits`, or of a visit by its number in its site."""
         if not isinstance(visit, Visit):
             visit = numbered(visits_of_site(self.connection, choose_site(self.visits, site, "Name one")), visit)
-        count, start = count_points(self.connection, visit)[0], 0
-        whole = LabelledPoints(
-            np.empty((count, 3)),
-            np.empty(count, np.uint8),
-            np.empty(count, np.int32),
-            np.empty(count, np.int32),
-            np.empty((count, 3), np.uint8) if has_colour(self.connection, visit) else None,
-        )
-        for piece in labelled_points(self.connection, visit):
-            for name, values in vars(piece).items():
-                if values is not None:
-                    getattr(whole, name)[start : start + len(values)] = values
-            start += len(piece.points)
-        return whole
+        return labelled_cloud(self.connection, visit)
 
     def plant_clouds(self) -> Iterator[tuple[Plant, np.ndarray, np.ndarray]]:
         """Yield each plant, newest first, with its (N, 3) points around its base and their organ numbers."""

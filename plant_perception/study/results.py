@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from plant_perception.model import Correspondence, Identity, Sighting
-from plant_perception.study.points import LabelledPoints, labelled_points
-from plant_perception.study.sightings import last_sighting, read_identities, read_sighting
-from plant_perception.study.visits import Visit, visits_of_site
+from plant_perception.store.points import LabelledPoints, labelled_points
+from plant_perception.store.sightings import last_sighting, read_identities, read_sighting
+from plant_perception.store.visits import Visit, visits_of_site
 from plant_perception.tracking.events import correspondences
 
 

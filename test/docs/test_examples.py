@@ -16,7 +16,7 @@ from plant_perception import cli
 from plant_perception.io.scan_list import read_scan_list
 from plant_perception.learning.leaves import shipped
 from plant_perception.realism.survey import read_survey
-from plant_perception.study.layout import read_layout
+from plant_perception.store.layout import read_layout
 from plant_perception.synthesis.votes import simulated_votes
 
 CHECKOUT = Path(__file__).resolve().parents[2]

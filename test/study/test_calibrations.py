@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception import Corrector, Pipeline
 from plant_perception.model import EVERYWHERE, Calibration, Observation
-from plant_perception.study.calibrations import describe, latest_calibrations
+from plant_perception.store.calibrations import describe, latest_calibrations
 from plant_perception.synthesis.truth import time_at
 
 STATED = (0.1, 0.0, 0.8, 3.0, 0.2, 1.5)

@@ -14,12 +14,12 @@ from pathlib import Path
 import pytest
 
 from plant_perception import Corrector, Pipeline, Study, list_corrections, write_report
-from plant_perception.study import database
-from plant_perception.study.calibrations import latest_calibrations
+from plant_perception.store import database
+from plant_perception.store.calibrations import latest_calibrations
 
 CRASH = """
 import os, pathlib, sys
-from plant_perception.study import database, formats
+from plant_perception.store import database, formats
 store = formats.store_organs
 formats.store_organs = lambda connection, row, plant: os._exit(9) if row == 4 else store(connection, row, plant)
 database.writing(pathlib.Path(sys.argv[1])).__enter__()

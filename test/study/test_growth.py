@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from plant_perception.study.elongation import fit_elongation
-from plant_perception.study.genotypes import compare_genotypes
-from plant_perception.study.growth import growth_rows
-from plant_perception.study.records import LeafRow, PlantRow, Record, Site
-from plant_perception.study.visits import DAY, Visit
+from plant_perception.analysis.elongation import fit_elongation
+from plant_perception.analysis.genotypes import compare_genotypes
+from plant_perception.analysis.growth import growth_rows
+from plant_perception.store.records import LeafRow, PlantRow, Record, Site
+from plant_perception.store.visits import DAY, Visit
 
 DAYS = np.arange(0.0, 31, 2)
 LOGISTIC = 0.2 / (1 + np.exp((12 - DAYS) / 2.5))  # not the curve that is fitted

@@ -10,7 +10,7 @@ from plyfile import PlyData
 
 from plant_perception import InputError, Pipeline, Settings, Study, read_cloud
 from plant_perception.model import EVERYWHERE, Cloud, Identity, Plant, Stretch
-from plant_perception.study import codec, known
+from plant_perception.store import codec, known
 from plant_perception.synthesis.truth import time_at
 from plant_perception.traits.blades import measure_blades
 
@@ -124,7 +124,7 @@ def test_a_second_pass_of_a_map_wins_unless_it_has_clearly_fewer_points(field, c
 
 
 def test_colour_reaches_the_labelled_cloud_only_where_the_input_had_it(field, monkeypatch):
-    monkeypatch.setattr("plant_perception.study.points.PART", 3000)
+    monkeypatch.setattr("plant_perception.store.points.PART", 3000)
     field.visit(20)
     west, east = field.stretch(21, core=WEST), field.stretch(21, core=EAST, sequence=1)
     colours = np.random.default_rng(0).integers(1, 256, east.cloud.points.shape, np.uint8)
@@ -195,7 +195,7 @@ def test_a_visit_that_lies_elsewhere_is_flagged_and_spoils_no_other(season):
 
 @pytest.mark.parametrize("shift", [(0, 0, 0), (512_345, 5_712_345, 300)])
 def test_the_labelled_cloud_holds_every_point_in_order(field, shift, monkeypatch):
-    monkeypatch.setattr("plant_perception.study.points.PART", 3000)
+    monkeypatch.setattr("plant_perception.store.points.PART", 3000)
     field.visit(20, shift=shift)
     vertex = PlyData.read(field.folder / field.csv("visits")[0]["cloud"])["vertex"]
     cloud = field.stretch(20, shift=shift).cloud

@@ -1,6 +1,6 @@
 from types import SimpleNamespace
 
-from plant_perception.study.ranks import season_ranks
+from plant_perception.analysis.ranks import season_ranks
 
 
 def track(*visits):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from plant_perception import Corrector, Study, set_layout, write_report
-from plant_perception.study.report.overview import review_list
+from plant_perception.exports.report.overview import review_list
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 

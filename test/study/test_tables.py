@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 from plant_perception import InputError, Study, set_layout
-from plant_perception.study.layout import read_layout
+from plant_perception.store.layout import read_layout
 
 RECTANGLES = [
     ["Plot", "Genotype", "Rep", "X min", "X max", "Y min", "Y max"],

@@ -48,7 +48,7 @@ CREATE TABLE plants (
     place INTEGER,                      -- its order in the visit; NULL where another pass saw the plant better
     point_count INTEGER NOT NULL,
     x REAL NOT NULL, y REAL NOT NULL, z REAL NOT NULL,
-    document TEXT NOT NULL,             -- a model.Plant, as study/codec.py writes it
+    document TEXT NOT NULL,             -- a model.Plant, as codec.py writes it
     arrays BLOB NOT NULL
 );
 CREATE INDEX plants_of_visit ON plants (visit, place);

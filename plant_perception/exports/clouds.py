@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from plant_perception.io.writing import remove_scraps, replacing
-from plant_perception.study.points import count_points, has_colour, labelled_points
-from plant_perception.study.visits import Visit
+from plant_perception.store.points import count_points, has_colour, labelled_points
+from plant_perception.store.visits import Visit
 
 FOLDER = "clouds"
 FLOAT32_REACH = 512.0  # m; farther from zero, float32 would round by over 0.03 mm

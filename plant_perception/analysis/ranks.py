@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from plant_perception.study.records import Record
+from plant_perception.store.records import Record
 
 ELDER = 0.6  # how far appearing earlier counts, beside standing lower on every visit
 

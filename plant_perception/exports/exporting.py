@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from plant_perception.errors import InputError
+from plant_perception.exports.clouds import remove_other_clouds, write_cloud
+from plant_perception.exports.tables import TABLES, Table
 from plant_perception.io.csv_cells import row_writer, text_cell
 from plant_perception.io.writing import replacing
-from plant_perception.study.clouds import remove_other_clouds, write_cloud
-from plant_perception.study.database import FILE, explained
-from plant_perception.study.gc_pause import without_collector
-from plant_perception.study.layout import FACTORS, LAYOUT_FILE, PLOT, Layout, study_layout
-from plant_perception.study.records import read_sites
-from plant_perception.study.tables import TABLES, Table
-from plant_perception.study.visits import Visit, select_visits
+from plant_perception.store.database import FILE, explained
+from plant_perception.store.gc_pause import without_collector
+from plant_perception.store.layout import FACTORS, LAYOUT_FILE, PLOT, Layout, study_layout
+from plant_perception.store.records import read_sites
+from plant_perception.store.visits import Visit, select_visits
 
 SETTINGS_FILE = "settings.yaml"
 CALIBRATION_FILES = ("calibrations.csv", "sensor_calibrations.csv")

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from plant_perception.model import Plant, Sighting
-from plant_perception.study.sightings import plant_rows, read_sighting
-from plant_perception.study.visits import Visit
+from plant_perception.store.sightings import plant_rows, read_sighting
+from plant_perception.store.visits import Visit
 from plant_perception.tracking.visit import HISTORY_DEPTH
 
 NEIGHBOURS = 48  # known plants around each plant of a stretch, among which it is sought

@@ -9,11 +9,11 @@ import numpy as np
 
 from plant_perception.geometry.pairs import mutual_nearest
 from plant_perception.model import EVERYWHERE, Bounds, Observation, Plant
-from plant_perception.study import codec
-from plant_perception.study.calibrations import store_calibrations
-from plant_perception.study.organs import store_organs
-from plant_perception.study.points import store_points
-from plant_perception.study.visits import Visit
+from plant_perception.store import codec
+from plant_perception.store.calibrations import store_calibrations
+from plant_perception.store.organs import store_organs
+from plant_perception.store.points import store_points
+from plant_perception.store.visits import Visit
 
 BORDER_REACH = 0.025  # m; how far apart two stretches may see a stem base on their border, which both then claim
 # A second pass's stretch holds both passes' views, so its plant wins down to this share of the first one's points.

@@ -15,6 +15,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 MICROSECOND = timedelta(microseconds=1)
 DAY = 86_400_000_000  # microseconds
 UNDATED_START = 10_957 * DAY  # visits without a time follow each other by a day, from the year 2000
+OPEN, FINAL, ENDED, ALL = ("open",), ("final",), ("final", "removed"), ("open", "final", "removed")  # sets of states
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Visit:
     chain: int
     revision: int
     touched: float
+    flags: str = ""
 
     @property
     def time(self) -> datetime:
@@ -54,15 +56,16 @@ def visit_key(site: str, time: datetime | None, fingerprint: str) -> str:
     return hashlib.sha256(json.dumps([site, time and moment_of(time), fingerprint]).encode()).hexdigest()[:16]
 
 
-def select_visits(connection: sqlite3.Connection, condition: str = "state = 'final'", *values: object) -> list[Visit]:
-    """Return the visits that meet an SQL condition, by site and in time order."""
-    columns = ", ".join(Visit.__dataclass_fields__)
-    rows = connection.execute(f"SELECT {columns} FROM visits WHERE {condition} ORDER BY site, moment, id", values)
+def select_visits(connection: sqlite3.Connection, states: Sequence[str] = FINAL, **equal: object) -> list[Visit]:
+    """Return the visits in those states whose columns have those values, by site and in time order."""
+    columns, listed = ", ".join(Visit.__dataclass_fields__), ", ".join(f"'{state}'" for state in states)
+    condition = " AND ".join([f"state IN ({listed})", *(f"{name} = :{name}" for name in equal)])
+    rows = connection.execute(f"SELECT {columns} FROM visits WHERE {condition} ORDER BY site, moment, id", equal)
     return [Visit(*row[:7], json.loads(row[7]), *row[8:]) for row in rows]  # type: ignore[call-arg]
 
 
-def first_visit(connection: sqlite3.Connection, condition: str, *values: object) -> Visit | None:
-    return next(iter(select_visits(connection, condition, *values)), None)
+def first_visit(connection: sqlite3.Connection, states: Sequence[str] = FINAL, **equal: object) -> Visit | None:
+    return next(iter(select_visits(connection, states, **equal)), None)
 
 
 def stored_settings(connection: sqlite3.Connection, visit: Visit) -> dict[str, Any]:
@@ -71,7 +74,7 @@ def stored_settings(connection: sqlite3.Connection, visit: Visit) -> dict[str, A
 
 
 def visits_of_site(connection: sqlite3.Connection, site: str) -> list[Visit]:
-    return select_visits(connection, "state = 'final' AND site = ?", site)
+    return select_visits(connection, site=site)
 
 
 def numbered(visits: Sequence[Visit], number: int) -> Visit:
@@ -92,24 +95,32 @@ def insert_visit(
         moment = UNDATED_START if last is None else last + DAY
     else:
         moment = moment_of(time)
-        while select_visits(connection, "site = ? AND moment = ?", site, moment):
+        while select_visits(connection, ALL, site=site, moment=moment):
             moment += 1
     row = {"site": site, "moment": moment, "dated": time is not None, "touched": clock.time(), **columns}
     cursor = connection.execute(
         f"INSERT INTO visits ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})", tuple(row.values())
     )
-    return select_visits(connection, "id = ?", cursor.lastrowid)[0]
+    return select_visits(connection, ALL, id=cursor.lastrowid)[0]
+
+
+def amend_visit(connection: sqlite3.Connection, visit: Visit, **columns: object) -> Visit:
+    """Set those columns. Where that changes the visit's ids or points, use `revise_visit`."""
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    connection.execute(f"UPDATE visits SET {changes} WHERE id = ?", (*columns.values(), visit.id))
+    return select_visits(connection, ALL, id=visit.id)[0]
 
 
 def revise_visit(connection: sqlite3.Connection, visit: Visit, **columns: object) -> Visit:
     """Count one more revision of the visit, and set those columns."""
-    columns["touched"] = clock.time()
-    changes = ", ".join(f"{name} = ?" for name in columns)
-    connection.execute(
-        f"UPDATE visits SET revision = revision + 1, {changes} WHERE id = ?", (*columns.values(), visit.id)
-    )
-    return select_visits(connection, "id = ?", visit.id)[0]
+    connection.execute("UPDATE visits SET revision = revision + 1 WHERE id = ?", (visit.id,))
+    return amend_visit(connection, visit, touched=clock.time(), **columns)
 
 
 def delete_visit(connection: sqlite3.Connection, visit: Visit) -> None:
     connection.execute("DELETE FROM visits WHERE id = ?", (visit.id,))
+
+
+def delete_half_read_visits(connection: sqlite3.Connection) -> None:
+    """A recorded input that was left half done is read again; a live visit can only be carried on."""
+    connection.execute("DELETE FROM visits WHERE state = 'open' AND fingerprint != ''")

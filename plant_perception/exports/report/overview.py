@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from plant_perception.study.genotypes import group_of
-from plant_perception.study.layout import Layout
-from plant_perception.study.records import LeafRow, Record, Site
+from plant_perception.analysis.genotypes import group_of
+from plant_perception.store.layout import Layout
+from plant_perception.store.records import LeafRow, Record, Site
 
 DOUBTFUL = 0.7  # a match with less confidence is listed
 SHRINKING = 0.85  # of its last length; leaves don't shrink, so one that does was mismatched or mismeasured

@@ -1,5 +1,7 @@
 -- What format 2 adds to schema.sql. A new study gets it just as an old one does.
 
+ALTER TABLE visits ADD flags TEXT NOT NULL DEFAULT '';  -- of its input, parted by spaces
+
 ALTER TABLE stretches ADD blur REAL;    -- m; NULL for a cloud that came whole
 -- A stretch is 'observed' where it was measured from its own points alone. Other layers may revise its plants.
 ALTER TABLE stretches ADD layer TEXT NOT NULL DEFAULT 'observed';

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from plant_perception.study.calibrations import errors_of
-from plant_perception.study.clouds import cloud_path
-from plant_perception.study.growth import GrowthRow, growth_rows
-from plant_perception.study.layout import Layout
-from plant_perception.study.records import BranchRow, LeafRow, PlantRow, Record, Site
+from plant_perception.analysis.growth import GrowthRow, growth_rows
+from plant_perception.exports.clouds import cloud_path
+from plant_perception.store.calibrations import errors_of
+from plant_perception.store.layout import Layout
+from plant_perception.store.records import BranchRow, LeafRow, PlantRow, Record, Site
 from plant_perception.tracking.events import correspondences
 
 VISIT = ("site", "visit", "time")

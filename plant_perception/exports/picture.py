@@ -1,5 +1,6 @@
 """A picture of a site's tracked leaves."""
 
+import sqlite3
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ from matplotlib.patheffects import withStroke
 
 from plant_perception.io.writing import replacing
 from plant_perception.palette import leaf_colours
-from plant_perception.study.reader import Study
+from plant_perception.store.points import labelled_cloud
+from plant_perception.store.visits import select_visits
 
 TILT = np.radians(38)  # by which the view looks down
 SOIL_COLOUR = "#e6dccf"
@@ -16,15 +18,16 @@ SOIL_REACH = 0.12  # m of soil drawn around the plants
 OUTLINE = withStroke(linewidth=2, foreground="w")
 
 
-def draw_tracked_leaves(study: Study, path: Path) -> None:
+def draw_tracked_leaves(connection: sqlite3.Connection, path: Path) -> None:
     """Draw one visit under the other, each leaf in the colour of its id and with that id on it."""
-    clouds = [study.labelled(visit) for visit in study.visits]
+    visits = select_visits(connection)
+    clouds = [labelled_cloud(connection, visit) for visit in visits]
     crop = np.vstack([cloud.points[cloud.plant_ids > 0] for cloud in clouds])
     low, high = crop[:, :2].min(axis=0) - [SOIL_REACH, 0], crop[:, :2].max(axis=0) + np.array([SOIL_REACH, 0])
     onto_page = np.array([[1, 0, 0], [0, np.sin(TILT), np.cos(TILT)], [0, -np.cos(TILT), np.sin(TILT)]]).T
     figure = Figure(figsize=(12, 2.3 * len(clouds)), dpi=110, layout="constrained")
     panels = figure.subplots(len(clouds), sharex=True, sharey=True, squeeze=False)[:, 0]
-    for axes, visit, cloud in zip(panels, study.visits, clouds, strict=True):
+    for axes, visit, cloud in zip(panels, visits, clouds, strict=True):
         page = cloud.points @ onto_page
         soil = (cloud.plant_ids == 0) & ((cloud.points[:, :2] > low) & (cloud.points[:, :2] < high)).all(axis=1)
         axes.plot(*page[soil, :2].T, ",", color=SOIL_COLOUR, zorder=0)

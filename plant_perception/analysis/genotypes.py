@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from plant_perception.study.growth import GrowthRow, growth_rows
-from plant_perception.study.records import Site
-from plant_perception.study.visits import DAY
+from plant_perception.analysis.growth import GrowthRow, growth_rows
+from plant_perception.store.records import Site
+from plant_perception.store.visits import DAY
 
 CLIP = 2.0  # robust standard deviations beyond which a leaf counts no further
 SPIKE = 0.05  # of a plant's size; a visit that is off by less is always kept

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
-from plant_perception.study import formats
+from plant_perception.store import formats
 
 FILE, LOCK = "study.sqlite", ".writer.lock"
 PATIENCE = 60.0  # s to wait for a reader
@@ -57,6 +57,11 @@ def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
     with explained(folder), connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
+
+
+def wait_for_disk(connection: sqlite3.Connection, wait: bool) -> None:
+    """Choose whether later transactions outlive a power cut. Either way the study stays whole."""
+    connection.execute(f"PRAGMA synchronous = {'FULL' if wait else 'NORMAL'}")
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plant_perception.study.elongation import fit_elongation
-from plant_perception.study.ranks import season_ranks
-from plant_perception.study.records import LeafRow, Record, Site
-from plant_perception.study.visits import DAY, Visit
+from plant_perception.analysis.elongation import fit_elongation
+from plant_perception.analysis.ranks import season_ranks
+from plant_perception.store.records import LeafRow, Record, Site
+from plant_perception.store.visits import DAY, Visit
 
 
 class GrowthRow(NamedTuple):

@@ -8,8 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from plant_perception.model import NOT_PLANT, STEM, Identity, Observation
-from plant_perception.study import codec
-from plant_perception.study.visits import Visit
+from plant_perception.store import codec
+from plant_perception.store.visits import Visit
 
 PART = 500_000  # points that are read or written at once
 ORIGIN_STEP = 64.0  # m; a cloud near zero keeps the origin zero, and so its exact float32 coordinates
@@ -74,6 +74,24 @@ def labelled_points(
         if coloured and colours is None:
             colours = np.zeros(points.shape, np.uint8)
         yield labels.apply(points, plant_numbers, organs, colours)
+
+
+def labelled_cloud(connection: sqlite3.Connection, visit: Visit) -> LabelledPoints:
+    """Return the labelled points of a visit in one piece."""
+    count, start = count_points(connection, visit)[0], 0
+    whole = LabelledPoints(
+        np.empty((count, 3)),
+        np.empty(count, np.uint8),
+        np.empty(count, np.int32),
+        np.empty(count, np.int32),
+        np.empty((count, 3), np.uint8) if has_colour(connection, visit) else None,
+    )
+    for piece in labelled_points(connection, visit):
+        for name, values in vars(piece).items():
+            if values is not None:
+                getattr(whole, name)[start : start + len(values)] = values
+        start += len(piece.points)
+    return whole
 
 
 def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

@@ -6,15 +6,18 @@ from pathlib import Path
 
 from jinja2 import Environment
 
+from plant_perception.analysis.genotypes import Comparison, compare_genotypes
 from plant_perception.errors import InputError
+from plant_perception.exports.report.overview import curves, review_list, site_map
+from plant_perception.exports.report.plants import write_plants
 from plant_perception.io.csv_cells import row_writer
 from plant_perception.io.writing import replacing
 from plant_perception.palette import LEAF_COLOURS, STEM_COLOUR
-from plant_perception.study.gc_pause import without_collector
-from plant_perception.study.genotypes import Comparison, compare_genotypes
-from plant_perception.study.reader import Study
-from plant_perception.study.report.overview import curves, review_list, site_map
-from plant_perception.study.report.plants import write_plants
+from plant_perception.store import database
+from plant_perception.store.gc_pause import without_collector
+from plant_perception.store.layout import study_layout
+from plant_perception.store.records import read_sites
+from plant_perception.store.visits import select_visits
 
 HEADINGS = {
     "leaf_area_growth_m2_per_day": ("Growth of leaf area", "cm² a day", 1e4),
@@ -27,17 +30,18 @@ HEADINGS = {
 def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
     """Write the report of the study in `folder` into `out`, by default `folder/report`. Return its page."""
     out = Path(out) if out else Path(folder) / "report"
-    with Study(folder) as study, without_collector():
-        if not study.visits:
+    with database.reading(Path(folder)) as connection, without_collector():
+        visits, layout = select_visits(connection), study_layout(Path(folder))
+        if not visits:
             raise InputError(f"{folder}: the study has no finished visit. Add some with `process`.")
-        sites = list(study.sites())
-        write_plants(study, sites, out / "plants")
+        sites = list(read_sites(connection, layout))
+        write_plants(connection, sites, out / "plants")
         data = {
-            "sites": [site_map(site, study.layout) for site in sites],
+            "sites": [site_map(site, layout) for site in sites],
             "curves": curves(sites),
             "review": review_list(sites),
             "colours": [STEM_COLOUR, *LEAF_COLOURS],
-            "folder": str(study.folder.resolve()),
+            "folder": str(Path(folder).resolve()),
         }
         comparisons = compare_genotypes(sites)
     with replacing(out / "genotypes.csv") as path:
@@ -53,10 +57,10 @@ def write_report(folder: str | Path, out: str | Path | None = None) -> Path:
         data=data,
         headings=HEADINGS,
         comparisons=comparisons,
-        mixed_models=len({visit.model for visit in study.visits}) > 1,
+        mixed_models=len({visit.model for visit in visits}) > 1,
         counts={
             "site": len(sites),
-            "visit": len(study.visits),
+            "visit": len(visits),
             "plant": sum(len(site.positions) for site in sites),
         },
     )

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from plant_perception.io.writing import StorageError
 from plant_perception.model import Plant
-from plant_perception.study import codec
-from plant_perception.study.organs import store_organs
+from plant_perception.store import codec
+from plant_perception.store.organs import store_organs
 
 APPLICATION_ID = 0x504C4E54
 FORMAT_VERSION = 2
@@ -46,9 +46,10 @@ def migrate(connection: sqlite3.Connection) -> None:
 
 def view_as_current(connection: sqlite3.Connection) -> None:
     """Show a reader what it misses in format 1, by views that exist only in its own memory."""
+    connection.execute("CREATE TEMP VIEW visits AS SELECT *, '' AS flags FROM main.visits")
     connection.execute("CREATE TEMP VIEW stretches AS SELECT *, NULL AS blur, 'observed' AS layer FROM main.stretches")
     connection.execute("CREATE TEMP TABLE calibrations (visit, role, sensor, document)")
 
 
 def _script(name: str) -> str:
-    return files("plant_perception.study").joinpath(name).read_text()
+    return files("plant_perception.store").joinpath(name).read_text()

@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.errors import InputError
 from plant_perception.model import Calibration
-from plant_perception.study import database
-from plant_perception.study.visits import Visit, moment_of
+from plant_perception.store import database
+from plant_perception.store.visits import Visit, moment_of
 
 Role = Literal["initial", "found"]
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from plant_perception.model import Calibration, Identity, Link
-from plant_perception.study import codec
-from plant_perception.study.calibrations import read_calibrations
-from plant_perception.study.layout import Layout
-from plant_perception.study.observations import median_blur
-from plant_perception.study.visits import Visit, select_visits
+from plant_perception.store import codec
+from plant_perception.store.calibrations import read_calibrations
+from plant_perception.store.layout import Layout
+from plant_perception.store.observations import median_blur
+from plant_perception.store.visits import Visit, select_visits
 
 
 class PlantRow(NamedTuple):

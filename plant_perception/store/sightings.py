@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from plant_perception.model import Identity, Plant, Sighting
-from plant_perception.study import codec
-from plant_perception.study.visits import Visit, visits_of_site
+from plant_perception.store import codec
+from plant_perception.store.visits import Visit, visits_of_site
 
 
 def read_sighting(connection: sqlite3.Connection, row: int, time: datetime) -> Sighting:

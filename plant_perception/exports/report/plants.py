@@ -2,6 +2,7 @@
 
 import json
 import re
+import sqlite3
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,19 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from plant_perception.study.database import explained
-from plant_perception.study.growth import growth_rows
-from plant_perception.study.points import plant_points
-from plant_perception.study.reader import Study
-from plant_perception.study.records import Record, Site
-from plant_perception.study.sightings import read_identities
+from plant_perception.analysis.growth import growth_rows
+from plant_perception.store.database import explained
+from plant_perception.store.points import plant_points
+from plant_perception.store.records import Record, Site
+from plant_perception.store.sightings import read_identities
 
 POINT_BUDGET = 15_000_000  # in the whole report, at under 6 bytes each
 FEWEST_POINTS, MOST_POINTS = 600, 8000  # of a plant on one visit
 STEPS = 1023  # a point is packed as three coordinates of ten bits
 
 
-def write_plants(study: Study, sites: Sequence[Site], out: Path) -> None:
+def write_plants(connection: sqlite3.Connection, sites: Sequence[Site], out: Path) -> None:
     sightings = sum(len(records) for site in sites for records in site.records)
     budget = int(np.clip(POINT_BUDGET / max(sightings, 1), FEWEST_POINTS, MOST_POINTS))
     with explained(out):
@@ -34,16 +34,16 @@ def write_plants(study: Study, sites: Sequence[Site], out: Path) -> None:
             growth = defaultdict(list)
             for row in growth_rows(site):
                 growth[row.plant_id].append(row._asdict())
-            for plant_id, visits in _visits(study, site, budget).items():
+            for plant_id, visits in _visits(connection, site, budget).items():
                 plant = json.dumps({"visits": visits, "growth": growth[plant_id]}, separators=(",", ":"))
                 (out / f"{index}-{plant_id}.js").write_text(f"plantLoaded({index},{plant_id},{plant});\n")
 
 
-def _visits(study: Study, site: Site, budget: int) -> dict[int, list[dict[str, Any]]]:
+def _visits(connection: sqlite3.Connection, site: Site, budget: int) -> dict[int, list[dict[str, Any]]]:
     plants = defaultdict(list)
     for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
-        by_row, identities = {record.row: record for record in records}, read_identities(study.connection, visit)
-        for row, points, organs in plant_points(study.connection, visit):
+        by_row, identities = {record.row: record for record in records}, read_identities(connection, visit)
+        for row, points, organs in plant_points(connection, visit):
             record = by_row[row]
             leaf_ids = np.array([0, *(link.id for link in identities[row].leaves)])
             # Turned into the frame in which the plant's visits agree, so that a leaf stays put from one to the next.

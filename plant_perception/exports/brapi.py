@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from plant_perception.analysis.ranks import season_ranks
 from plant_perception.io.writing import replacing
-from plant_perception.study.ranks import season_ranks
-from plant_perception.study.records import Record, Site
+from plant_perception.store.records import Record, Site
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What the season shows: growth, plots and genotypes."""
