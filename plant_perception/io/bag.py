@@ -1,10 +1,8 @@
 """Bags as users have them: a folder or a bare file, split, compressed, from ROS 1, or cut off by a power loss."""
 
 import hashlib
-import re
-import shutil
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -14,29 +12,64 @@ from typing import Any
 from rosbags.serde import SerdeError
 
 from plant_perception.errors import InputError
-from plant_perception.io.bag_formats import DAMAGE, ZSTD_MAGIC, Record, Topic, read_mcap, read_ros1, read_sqlite, zstd
+from plant_perception.io.bag_formats import DAMAGE, Record, Topic, read_mcap, read_ros1, read_sqlite
+from plant_perception.io.bag_parts import count_missing, format_of, part_name, parts_in
 from plant_perception.io.messages import SECOND, deserialise, ros1_types
+from plant_perception.io.unpacking import ZSTD_MAGIC, unpack, unpack_file
 
 READERS = {".mcap": read_mcap, ".db3": read_sqlite, ".bag": read_ros1}
 LONGEST_PAUSE = 3600 * SECOND  # between the parts of one recording
+SEAM = 5 * SECOND  # within which a recorder goes on in its next file; a new recording takes longer to start
+
+Source = Path | Sequence[Path]  # a bag's folder or file, or the files of a split one
 
 
 def is_bag(path: Path) -> bool:
-    return bool(_parts(path)) or (path / "metadata.yaml").is_file()
+    return bool(parts_in([path])) or (path / "metadata.yaml").is_file()
 
 
-def start_time(path: Path) -> datetime:
+def start_time(source: Source) -> datetime:
     """Return when the first message was recorded."""
-    with Bag(path) as bag:
+    with Bag(source) as bag:
         for record in bag.records(bag.topics):
             return datetime.fromtimestamp(record.time / SECOND, timezone.utc)
-        raise InputError(f"{path} holds no readable message; record it again. {' '.join(bag.damage.values())}".strip())
+        damage = " ".join(bag.damage.values())
+        raise InputError(f"{bag.path} holds no readable message; record it again. {damage}".strip())
+
+
+def recordings(files: Sequence[Path]) -> list[list[Path]]:
+    """Group bag files into recordings, in the order in which each is first given.
+
+    Parts share their folder and their name but for its number, and each goes on where the one before it ends.
+    """
+    groups: list[list[Path]] = []
+    for file in parts_in(files):
+        if group := next((group for group in reversed(groups) if _goes_on(group[-1], file)), None):
+            group.append(file)
+        else:
+            groups.append([file])
+    return sorted(groups, key=lambda group: min(map(files.index, group)))
+
+
+def _goes_on(earlier: Path, later: Path) -> bool:
+    (series, first), (other, second) = part_name(earlier), part_name(later)
+    if first is None or second is None or second <= first:
+        return False
+    if (earlier.parent, format_of(earlier), series) != (later.parent, format_of(later), other):
+        return False
+    with Bag(earlier) as before, Bag(later) as after:
+        start = next((record.time for record in after.records(after.topics)), None)
+        times = [record.time for record in before.records(before.topics)]
+    if start is None or not times:  # a power loss may leave nothing in the last part
+        return True
+    length = max(times) - min(times)
+    return min(times) <= start <= max(times) + SEAM + (second - first - 1) * (2 * length + SEAM)  # over missing parts
 
 
 def fingerprint(path: Path) -> str:
     """Tell recordings apart by the size and the two ends of each file, whatever they are named."""
     digest = hashlib.sha256()
-    for part in _parts(path):
+    for part in parts_in([path]):
         size = part.stat().st_size
         with part.open("rb") as stream:
             digest.update(b"%d" % size + stream.read(2**20))
@@ -48,16 +81,20 @@ def fingerprint(path: Path) -> str:
 class Bag(ExitStack):
     """A context manager that streams a bag. `damage` says, for each file that could not be read to its end, why."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, source: Source) -> None:
         super().__init__()
-        self.path, self.parts = path, _parts(path)
+        paths = [source] if isinstance(source, Path) else list(source)
+        self.path = path = paths[0]
+        self.parts = parts_in(paths)
         self.damage: dict[Path, str] = {}
         self._unpacked: dict[Path, Path] = {}
         if not self.parts:
             raise InputError(f"{path} holds no .mcap, .db3 or .bag file; copy the whole bag")
-        numbers = [int(found[1]) for part in self.parts if (found := re.search(r"_(\d+)\.", part.name))]
-        if path.is_dir() and numbers and (absent := max(numbers) - min(numbers) + 1 - len(numbers)) > 0:
-            self.damage[path] = f"{absent} of the bag's numbered files are missing; the others were read"
+        folder = path if path.is_dir() else None
+        if (folder or len(paths) > 1) and (absent := count_missing(self.parts, folder)):
+            self.damage[folder or path.parent] = (
+                f"{absent} of the bag's numbered files are missing; the others were read"
+            )
 
     @cached_property
     def topics(self) -> dict[str, str]:
@@ -78,16 +115,18 @@ class Bag(ExitStack):
     def decode(self, record: Record) -> Any:
         """Read a message by the standard definition of its type, so that other types in the bag never matter."""
         try:
-            if _format(self.parts[0]) == ".bag":
+            if format_of(self.parts[0]) == ".bag":
                 return ros1_types().deserialize_ros1(record.payload, record.topic.kind)
             packed = record.payload[:4] == ZSTD_MAGIC
-            return deserialise(zstd.decompress(record.payload) if packed else record.payload, record.topic.kind)
-        except (SerdeError, zstd.ZstdError) as error:
+            return deserialise(unpack("zstd", record.payload) if packed else record.payload, record.topic.kind)
+        except SerdeError as error:
             raise InputError("a message is garbled") from error
+        except DAMAGE as error:
+            raise InputError(f"a message is garbled ({error})") from error
 
     def _read(self, part: Path, wanted: Collection[str] | None) -> Iterator[Topic | Record]:
         try:
-            yield from READERS[_format(part)](self._unpack(part), wanted)
+            yield from READERS[format_of(part)](self._unpack(part), wanted)
         except DAMAGE as error:
             self.damage[part] = f"{part.name} is cut off or damaged ({error}); what came before that was kept"
 
@@ -97,21 +136,10 @@ class Bag(ExitStack):
         if part not in self._unpacked:
             plain = Path(self.enter_context(TemporaryDirectory())) / part.stem
             try:
-                with zstd.open(part) as source, plain.open("wb") as target, suppress(EOFError, zstd.ZstdError):
-                    shutil.copyfileobj(source, target)  # the reader reports a cut
+                unpack_file(part, plain)
             except OSError as error:
                 raise InputError(f"{part} can't be unpacked ({error}); set TMPDIR to a disk with room") from error
+            except ValueError as error:
+                raise InputError(f"{part} is damaged: {error}; copy it again") from error
             self._unpacked[part] = plain
         return self._unpacked[part]
-
-
-def _format(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
-
-
-def _parts(path: Path) -> list[Path]:
-    """Return a bag's files in order. metadata.yaml is never needed, since a power loss leaves none."""
-    files = [file for file in path.iterdir() if not file.name.startswith(".")] if path.is_dir() else [path]
-    parts = [file for file in files if _format(file) in READERS and file.is_file()]
-    parts = [file for file in parts if not (file.suffix == ".zstd" and file.with_suffix("") in parts)]
-    return sorted(parts, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))

@@ -1,28 +1,33 @@
-"""The three containers of bags, read front to back.
+"""The three containers of bags, read front to back, since a power loss never writes the index at a file's end.
 
-rosbags needs the index at a file's end, which a power loss never writes, and copies each frame three times.
-Each reader here yields what it can, then raises one of DAMAGE if the file is cut off or corrupt.
+Each reader yields the topics and the messages of the wanted ones, or with None only the topics, from the index if there
+is one. It yields what it can, then raises one of DAMAGE if the file is cut off or corrupt.
 """
 
-import bz2
 import sqlite3
 import struct
-import sys
-import zlib
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
+from zlib import crc32
 
-import lz4.frame
+from mcap.data_stream import ReadDataStream
+from mcap.exceptions import EndOfFile, McapError
+from mcap.opcode import Opcode
+from mcap.reader import SeekingReader
+from mcap.records import Channel, Chunk, McapRecord, Message, Schema
+from mcap.stream_reader import StreamReader, breakup_chunk
+from rosbags.rosbag1.reader import Header, ReaderError, RecordType, read_bytes, read_uint32
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
+from plant_perception.io.unpacking import ZstdError, unpack
 
-DAMAGE = (EOFError, KeyError, OSError, RuntimeError, ValueError, sqlite3.Error, struct.error, zstd.ZstdError)
-MCAP_MAGIC, ROS1_MAGIC, ZSTD_MAGIC = b"\x89MCAP0\r\n", b"#ROSBAG V2.0\n", b"\x28\xb5\x2f\xfd"
+_LIBRARY_ERRORS = (McapError, ReaderError, sqlite3.Error, struct.error, ZstdError)
+DAMAGE = (EOFError, KeyError, MemoryError, OSError, OverflowError, RuntimeError, ValueError, *_LIBRARY_ERRORS)
+ROS1_MAGIC = b"#ROSBAG V2.0\n"
+MCAP_PREFIX = 9  # bytes of a record's opcode and length
 
 
 class Topic(NamedTuple):
@@ -38,46 +43,52 @@ class Record(NamedTuple):
 
 
 def read_mcap(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Record]:
-    """Yield the topics, and the messages of the wanted ones. With None, an index is all that is read."""
-    size, kinds, topics = path.stat().st_size, {0: ""}, {}
+    size, kinds, topics = path.stat().st_size, {}, {}
     with path.open("rb") as stream:
-        if stream.read(8) != MCAP_MAGIC:
-            raise ValueError("it does not begin like an MCAP file")
-        if wanted is None:
-            stream.seek(max(size - 28, 0))
-            footer = stream.read()
-            summary = _number(footer, 0, 8) if footer.endswith(MCAP_MAGIC) else 0
-            stream.seek(summary or 8)
-        for operation, body in _mcap_records(stream, size):
-            if operation == 3:  # schema
-                kinds[_number(body, 0, 2)] = str(_sized(body, 2), "utf-8")
-            elif operation == 4:  # channel
-                topic = Topic(str(_sized(body, 4), "utf-8"), kinds.get(_number(body, 2, 2), ""))
-                topics[_number(body, 0, 2)] = topic
-                yield topic
-            elif operation == 5 and wanted and (topic := topics[_number(body, 0, 2)]).name in wanted:  # message
-                yield Record(topic, _number(body, 6, 8), body[22:], stream.tell() / size)
-    if wanted is None and not topics:  # an index need not repeat the channels
-        yield from read_mcap(path, ())
+        for record in (wanted is None and _mcap_index(stream, size)) or _mcap_records(stream, size):
+            if isinstance(record, Message):
+                if wanted and (topic := topics[record.channel_id]).name in wanted:
+                    yield Record(topic, record.log_time, memoryview(record.data), stream.tell() / size)
+            elif isinstance(record, Schema):
+                kinds[record.id] = record.name
+            elif isinstance(record, Channel):
+                topics[record.id] = Topic(record.topic, kinds.get(record.schema_id, ""))
+                yield topics[record.id]
 
 
-def _mcap_records(stream: BinaryIO, size: int) -> Iterator[tuple[int, memoryview]]:
-    while (head := _read(stream, 9, size))[0] != 2:  # until the footer
-        if not head[0]:
-            raise EOFError("it ends in zeros")
-        body = memoryview(stream.read(min(_number(head, 1, 8), size)))
-        whole = len(body) == _number(head, 1, 8)
-        if head[0] == 6:  # a chunk of further records, of which a cut may have left some
-            compression, checksum = bytes(_sized(body, 28)), _number(body, 24, 4)
-            rest = _decompress(compression, body[40 + len(compression) :])
-            if whole and checksum and zlib.crc32(rest) != checksum:
-                raise ValueError("a checksum is wrong")
-            while len(rest) and rest[0]:
-                inner = _sized(rest, 1, 8)
-                yield rest[0], inner
-                rest = rest[9 + len(inner) :]
-        elif whole:
-            yield head[0], body
+def _mcap_index(stream: BinaryIO, size: int) -> list[McapRecord]:
+    """Return the schemas and channels, or nothing where the index is lost or does not repeat them."""
+    with suppress(*DAMAGE):
+        summary = SeekingReader(stream, record_size_limit=size).get_summary()
+        if summary and summary.channels and summary.schemas:
+            return [*summary.schemas.values(), *summary.channels.values()]
+    return []
+
+
+def _mcap_records(stream: BinaryIO, size: int) -> Iterator[McapRecord]:
+    """The library would unpack a chunk to any size, and drop all of one that is cut off, so it is given them plain."""
+    start = stream.seek(0)
+    try:
+        for record in StreamReader(stream, emit_chunks=True).records:
+            start = stream.tell()
+            if isinstance(record, Chunk):
+                content = _content(record)
+                if record.uncompressed_crc and crc32(content) != record.uncompressed_crc:
+                    raise ValueError("a checksum is wrong")
+                view: Any = memoryview(content)  # so that no frame is copied
+                yield from breakup_chunk(replace(record, compression="", data=view))
+            else:
+                yield record
+    except (EndOfFile, struct.error) as error:
+        stream.seek(start)
+        if start < size and stream.read(MCAP_PREFIX)[0] == Opcode.CHUNK:
+            with suppress(*DAMAGE):
+                yield from StreamReader(BytesIO(_content(Chunk.read(ReadDataStream(stream)))), skip_magic=True).records
+        raise EOFError("it ends early") from error
+
+
+def _content(chunk: Chunk) -> bytes:
+    return unpack(chunk.compression, chunk.data, chunk.uncompressed_size) if chunk.compression else chunk.data
 
 
 def read_ros1(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Record]:
@@ -85,44 +96,30 @@ def read_ros1(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Re
     with path.open("rb") as stream:
         if stream.read(len(ROS1_MAGIC)) != ROS1_MAGIC:
             raise ValueError("it does not begin like a ROS 1 bag")
-        for fields, body in _ros1_records(stream, size):
-            if fields["op"] == b"\x03":  # the bag's header
-                index = _number(fields["index_pos"], 0, 8)
+        for operation, header, body in _ros1_records(stream, size):
+            if operation == RecordType.BAGHEADER:
+                index = header.get_uint64("index_pos")
                 if wanted is None and 0 < index < size:
                     stream.seek(index)
-            elif fields["op"] == b"\x07":  # connection
-                kind = _ros1_fields(body)["type"].decode().replace("tf/tfMessage", "tf2_msgs/TFMessage")
-                topics[fields["conn"]] = Topic("/" + fields["topic"].decode().lstrip("/"), kind.replace("/", "/msg/"))
-                yield topics[fields["conn"]]
-            elif fields["op"] == b"\x02" and wanted and topics[fields["conn"]].name in wanted:  # message
-                seconds, nanoseconds = struct.unpack("<II", fields["time"])
-                yield Record(topics[fields["conn"]], seconds * 10**9 + nanoseconds, body, stream.tell() / size)
+            elif operation == RecordType.CONNECTION:
+                kind = Header.read(BytesIO(struct.pack("<I", len(body)) + body)).get_string("type")
+                kind = kind.replace("tf/tfMessage", "tf2_msgs/TFMessage").replace("/", "/msg/")
+                topics[header["conn"]] = Topic("/" + header.get_string("topic").lstrip("/"), kind)
+                yield topics[header["conn"]]
+            elif operation == RecordType.MSGDATA and wanted and (topic := topics[header["conn"]]).name in wanted:
+                yield Record(topic, header.get_time("time"), memoryview(body), stream.tell() / size)
     if not 0 < index < size:
         raise EOFError("it ends early")
 
 
-def _ros1_records(stream: BinaryIO, size: int) -> Iterator[tuple[dict[str, bytes], memoryview]]:
+def _ros1_records(stream: BinaryIO, size: int, is_chunk: bool = False) -> Iterator[tuple[int, Header, bytes]]:
     while stream.tell() < size:
-        fields = _ros1_fields(_read(stream, _number(_read(stream, 4, size), 0, 4), size))
-        length = _number(_read(stream, 4, size), 0, 4)
-        if fields["op"] != b"\x05":
-            yield fields, _read(stream, length, size)
-        elif fields["compression"] != b"none":  # a plain chunk's records simply follow
-            rest = _decompress(fields["compression"], _read(stream, length, size))
-            while len(rest):
-                head = _sized(rest, 0)
-                body = _sized(rest, 4 + len(head))
-                yield _ros1_fields(head), body
-                rest = rest[8 + len(head) + len(body) :]
-
-
-def _ros1_fields(rest: memoryview) -> dict[str, bytes]:
-    fields = {}
-    while len(rest):
-        field = bytes(_sized(rest, 0))
-        name, _, value = field.partition(b"=")
-        fields[name.decode()], rest = value, rest[4 + len(field) :]
-    return fields
+        header, length = Header.read(stream), read_uint32(stream)
+        if (operation := header.get_uint8("op")) != RecordType.CHUNK or is_chunk:
+            yield operation, header, read_bytes(stream, length)
+        elif (compression := header.get_string("compression")) != "none":  # a plain chunk's records simply follow
+            content = unpack(compression, read_bytes(stream, length), header.get_uint32("size"))
+            yield from _ros1_records(BytesIO(content), len(content), is_chunk=True)
 
 
 def read_sqlite(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Record]:
@@ -138,27 +135,3 @@ def read_sqlite(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | 
             for number, time, payload in database.execute(query, numbers):
                 done += len(payload)
                 yield Record(topics[number], time, memoryview(payload), min(done / size, 1.0))
-
-
-def _decompress(compression: bytes, data: memoryview) -> memoryview:
-    if not compression:
-        return data
-    return memoryview({b"zstd": zstd, b"lz4": lz4.frame, b"bz2": bz2}[compression].decompress(data))
-
-
-def _number(data: bytes | memoryview, start: int, length: int) -> int:
-    return int.from_bytes(data[start : start + length], "little")
-
-
-def _sized(data: memoryview, start: int, prefix: int = 4) -> memoryview:
-    """Return the bytes that follow their own length, which stands at `start`."""
-    end = start + prefix + _number(data, start, prefix)
-    if end > len(data):
-        raise EOFError("it ends early")
-    return data[start + prefix : end]
-
-
-def _read(stream: BinaryIO, length: int, size: int) -> memoryview:
-    if stream.tell() + length > size:
-        raise EOFError("it ends early")
-    return memoryview(stream.read(length))

@@ -1,11 +1,10 @@
 """A bag's stretches, streamed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
-from plant_perception.io.bag import Bag
+from plant_perception.io.bag import Bag, Source
 from plant_perception.io.messages import ODOMETRY, TF
 from plant_perception.mapping.frames import FrameReader
 from plant_perception.mapping.mapper import Mapper
@@ -15,7 +14,7 @@ from plant_perception.model import Calibration, Stretch
 
 
 def stretches_of_bag(
-    path: Path,
+    source: Source,
     settings: MappingSettings,
     on_progress: Callable[[float], None] | None = None,
     on_note: Callable[[str], None] | None = None,
@@ -26,7 +25,7 @@ def stretches_of_bag(
     `calibrations` are those of an earlier visit, to start from. Raises InputError if no frame can be used.
     """
     note, poses = on_note or (lambda _: None), PoseTree()
-    with Bag(path) as bag:
+    with Bag(source) as bag:
         plan = survey(bag, settings)
         for text in (f"fusing {', '.join(map(str, plan.sensors))} in '{plan.frame}'", *plan.notes):
             note(text)
@@ -61,6 +60,8 @@ def stretches_of_bag(
     dropped = reader.refused + mapper.dropped
     faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in dropped.items()]
     if not mapper.fused:
-        raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
+        raise InputError(
+            f"{bag.path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}"
+        )
     for text in (*faults, *mapper.intake.notes):
         note(text)
