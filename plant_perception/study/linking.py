@@ -71,6 +71,7 @@ class Linker:
     def _track(self, plants: Sequence[Plant], whole: bool) -> tuple[list[Identity], int]:
         """Join the first chain of visits that the plants can be aligned with, or else start a new chain."""
         self.warnings = []
+        dated = all(visit.dated for visit in (self.visit, *self._others))
         for chain in [self.chains[0], *self.chains[1:][-LATEST_CHAINS:]] if plants else ():
             if self.replaced and chain > self.replaced.chain:
                 break
@@ -79,7 +80,7 @@ class Linker:
                 self._known[chain] = KnownPlants(self._connection, visits, self.visit.moment)
             past = self._known[chain].everywhere if whole else self._known[chain].around(plants)
             try:
-                tracking = track(past, plants, self.visit.time, self.settings)
+                tracking = track(past, plants, self.visit.time, self.settings, dated)
             except (ArithmeticError, LookupError, ValueError) as error:  # the measurements are still worth keeping
                 self.warnings.append(f"tracking failed: {error!r}")
                 break

@@ -20,7 +20,7 @@ class Site:
         self.settings, self.history = Settings(**settings), defaultdict(list)
         self.fresh = defaultdict(lambda: count(1))
 
-    def track(self, day, plants):
+    def track(self, day, plants, dated=True):
         time = datetime(2026, 5, 1) + timedelta(day)
         nearest = {
             plant_id: sorted(
@@ -28,10 +28,10 @@ class Site:
             )
             for plant_id, own in self.history.items()
         }
-        return time, track(nearest, plants, time, self.settings)
+        return time, track(nearest, plants, time, self.settings, dated)
 
-    def visit(self, day, plants):
-        time, tracking = self.track(day, plants)
+    def visit(self, day, plants, dated=True):
+        time, tracking = self.track(day, plants, dated)
         assert tracking.aligned
         sightings = []
         for plant, found in zip(plants, tracking.identities, strict=True):
