@@ -1,7 +1,8 @@
 """The streaming pipeline under both the command and the nodes: measure, track, store."""
 
 import json
-from collections.abc import Iterable, Mapping
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -130,8 +131,11 @@ class Pipeline:
         with database.transaction(self.connection, self.folder):
             self._store(sequence, core, observation)
 
-    def end_visit(self) -> Result:
-        """Track the whole visit and make its ids final. A visit without a stretch is forgotten."""
+    def end_visit(self, retire: Callable[[sqlite3.Connection, Visit], None] = delete_visit) -> Result:
+        """Track the whole visit and make its ids final. A visit without a stretch is forgotten.
+
+        `retire` disposes of the visit that it replaces, if any.
+        """
         visit = self._open_visit()
         stretches = stretch_warnings(self.connection, visit)
         if not stretches:
@@ -140,9 +144,9 @@ class Pipeline:
         linker = self._linker_of(visit)
         with database.transaction(self.connection, self.folder):
             identities, chain = linker.link()
-            if linker.replaced:
-                delete_visit(self.connection, linker.replaced)
             visit = revise_visit(self.connection, visit, state="final", chain=chain)
+            if linker.replaced:
+                retire(self.connection, linker.replaced)
         aligned = chain == linker.chains[0]
         warnings = [warning for stretch in stretches.values() for warning in stretch] + linker.warnings
         return Result(

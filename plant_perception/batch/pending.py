@@ -1,63 +1,153 @@
-"""Which inputs are still to be measured, and with which settings, given what the study has."""
+"""Which inputs are still to be measured, once the study has followed what was mended in the scan lists."""
 
 import json
+import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from plant_perception.batch.inputs import Job
-from plant_perception.config import NodeSettings, Settings
-from plant_perception.io.scan_list import Scan
-from plant_perception.model import Calibration
-from plant_perception.pipeline import Pipeline
-from plant_perception.store.calibrations import calibrations_before, read_calibrations
-from plant_perception.store.database import transaction
-from plant_perception.store.visits import (
-    ENDED,
-    Visit,
-    amend_visit,
-    first_visit,
-    moment_of,
-    select_visits,
-    stored_settings,
-    visits_of_site,
-)
+from plant_perception.batch.inputs import Job, source_of
+from plant_perception.batch.order import check_order
+from plant_perception.batch.recognising import Kind, Match, recognise
+from plant_perception.batch.remembered import changed_settings
+from plant_perception.config import Settings
+from plant_perception.errors import InputError
+from plant_perception.store.inputs import note_origin, read_origins
+from plant_perception.store.visits import ALL, ENDED, Visit, amend_visit, first_visit, select_visits, visits_of_site
+from plant_perception.study import mending
 
-SAME_DRIVE = 10_000_000  # microseconds between the starts of a bag and of the live visit that it recorded
+CUT_OFF = "cut_off"  # the flag of a visit whose bag could not be read whole
 
 
-def against_study(jobs: Sequence[Job], pipeline: Pipeline, redo: bool) -> tuple[list[Job], list[str]]:
-    """Return the jobs that are still to be done, and notes on those that the user may have expected otherwise."""
-    pending: dict[tuple, Job] = {}
-    notes = _sites_spelled_alike(
-        {job.scan.site for job in jobs}, {one.site for one in select_visits(pipeline.connection)}
-    )
-    for job in jobs:
-        scan, key = job.scan, (job.scan.site, job.scan.time, job.fingerprint)
-        known = pipeline.find_visit(*key) or _measured_live(pipeline, job)
-        if key in pending:
-            notes.append(f"{scan.path}: skipped, since it has the same content as {pending[key].scan.path}")
-        elif known and known.state == "removed":
-            notes.append(f"{scan.path}: skipped, since it was removed from the study; `correct undo` brings it back")
-        elif known and not redo:
-            _update_details(pipeline, known, scan)
-            if changes := _changed_settings(pipeline, known):
-                notes.append(
-                    f"{scan.path}: skipped, but it was measured with {changes}; give --redo to measure it again"
-                )
-        elif known:
-            pending[key] = replace(job, scan=replace(scan, details=scan.details or known.details), replaces=known)
-        else:
-            pending[key] = replace(job, replaces=_older_version(pipeline, scan))
-            if pending[key].replaces:
-                notes.append(f"{scan.path}: it has changed, and takes the place of the visit that was stored for it")
-            if twin := first_visit(pipeline.connection, site=scan.site, fingerprint=job.fingerprint):
-                notes.append(
-                    f"{scan.path}: the study has the same content at another time ({twin.stamp or 'undated'}); "
-                    "if that time was wrong, use `correct remove-visit`"
-                )
-    return list(pending.values()), notes
+@dataclass
+class Pending:
+    jobs: list[Job] = field(default_factory=list)
+    skipped: int = 0
+    warnings: list[str] = field(default_factory=list)
+    failures: list[InputError] = field(default_factory=list)
+
+
+def against_study(
+    jobs: Sequence[Job], unusable: Sequence[Job], connection: sqlite3.Connection, asked: Settings, redo: bool
+) -> Pending:
+    """Mend the stored visits' sites, times and details, and say what is left to measure. Call it in a transaction."""
+    visits, pending = select_visits(connection, ENDED), Pending()
+    matches = recognise(jobs, unusable, visits, read_origins(connection))
+    pending.failures += [match.fault for match in matches if match.fault]
+    matches = _in_order([match for match in matches if not match.fault], connection, pending)
+    _rename_sites(matches, connection, pending)
+    planner = _Planner(connection, asked, redo, pending)
+    for match in sorted(matches, key=lambda match: match.kind is Kind.COPY):  # an original comes before its copy
+        planner.plan(match)
+    pending.jobs = [planner.planned[id(match)] for match in matches if id(match) in planner.planned]
+    pending.skipped = len(matches) - len(pending.jobs)
+    sites = {job.scan.site for job in jobs}
+    pending.warnings[:0] = _sites_spelled_alike(sites, {visit.site for visit in select_visits(connection)})
+    return pending
+
+
+class _Planner:
+    def __init__(self, connection: sqlite3.Connection, asked: Settings, redo: bool, pending: Pending) -> None:
+        self._connection, self._asked, self._redo, self._warnings = connection, asked, redo, pending.warnings
+        self._origins = read_origins(connection)
+        self._first: dict[tuple, Job] = {}  # of the jobs for one visit
+        self.planned: dict[int, Job] = {}  # by the id of its match
+
+    def plan(self, match: Match) -> None:
+        job, visit = match.job, match.visit and first_visit(self._connection, ALL, id=match.visit.id)
+        first = self._first.setdefault((visit.id,) if visit else (job.scan.site, job.scan.time, job.fingerprint), job)
+        if first is not job and not (visit and match.kind is Kind.COPY and CUT_OFF in visit.flags):
+            self._warn(job, f"skipped, since it has the same content as {first.scan.path}")
+        elif planned := self._for_stored(match, visit) if visit else self._for_new(match):
+            self.planned[id(match)] = planned
+
+    def _for_new(self, match: Match) -> Job:
+        job = match.job
+        if twin := first_visit(self._connection, site=job.scan.site, fingerprint=job.fingerprint):
+            self._warn(
+                job,
+                f"the study has the same content at another time ({twin.stamp or 'undated'}); "
+                "if that time was wrong, use `correct remove-visit`",
+            )
+        return replace(job, displaces=match.displaced)
+
+    def _for_stored(self, match: Match, visit: Visit) -> Job | None:
+        job = match.job
+        if match.kind is Kind.OVERWRITTEN:
+            self._warn(job, f"its visit of {visit.stamp} stays as it is, since the file now holds another row's scan")
+            return None
+        if visit.state == "removed":
+            if match.kind is not Kind.SAME or not mending.bring_back(self._connection, visit):
+                self._warn(job, "skipped, since it was removed from the study; `correct undo` brings it back")
+                return None
+            self._warn(job, "its earlier visit was brought back")
+        if match.kind is Kind.RELISTED:
+            if visit.site != job.scan.site or mending.stands_alone(self._connection, visit):
+                self._set_aside(job, visit)
+                return replace(_with_details(job, visit), moved=visit, displaces=match.displaced)
+            if job.scan.time and visit.stamp != (dated := mending.redate(self._connection, visit, job.scan.time)).stamp:
+                self._warn(job, f"its visit was moved from {visit.stamp or 'no time'} to {dated.stamp}")
+            visit = first_visit(self._connection, id=visit.id) or visit
+        if match.displaced:
+            self._set_aside(job, match.displaced)
+        if job.later_parts and visit.fingerprint != job.fingerprint:
+            self._set_aside_parts(job)
+        return self._unless_known(_with_details(job, visit), visit)
+
+    def _unless_known(self, job: Job, visit: Visit) -> Job | None:
+        if self._redo or visit.fingerprint not in ("", job.fingerprint):
+            time = job.scan.time if job.listing or not visit.fingerprint else visit.time if visit.dated else None
+            return replace(job, scan=replace(job.scan, time=time), replaces=visit)
+        if job.scan.details != visit.details:
+            amend_visit(self._connection, visit, details=json.dumps(job.scan.details))
+        if job.listing and (visit.id not in self._origins or self._origins[visit.id].listing != job.listing):
+            note_origin(self._connection, visit, listing=job.listing)
+        if changes := changed_settings(self._connection, job, visit, self._asked):
+            self._warn(job, f"skipped, but it was measured with {changes}; give --redo to measure it again")
+        return None
+
+    def _set_aside_parts(self, job: Job) -> None:
+        """The later files of a split bag may have been stored as visits of their own."""
+        for part in job.later_parts:
+            for visit in select_visits(self._connection, site=job.scan.site, source=source_of(part)):
+                if job.beginning and abs(visit.time - job.beginning.time).days < 1:
+                    self._set_aside(job, visit)
+
+    def _set_aside(self, job: Job, visit: Visit) -> None:
+        self._warn(job, mending.set_aside(self._connection, visit, job.source))
+
+    def _warn(self, job: Job, text: str) -> None:
+        self._warnings.append(f"{job.scan.path}: {text}")
+
+
+def _with_details(job: Job, visit: Visit) -> Job:
+    return replace(job, scan=replace(job.scan, details=visit.details | job.scan.details))
+
+
+def _in_order(matches: list[Match], connection: sqlite3.Connection, pending: Pending) -> list[Match]:
+    """Leave out the new undated files if their order is in doubt. They all go to one site."""
+    new = {id(match): match.job for match in matches if match.kind is Kind.NEW and not match.job.scan.time}
+    if not new:
+        return matches
+    stored = visits_of_site(connection, next(iter(new.values())).scan.site)
+    try:
+        check_order([visit.source for visit in stored if not visit.dated], [job.source for job in new.values()])
+    except InputError as fault:
+        pending.failures.append(fault)
+        return [match for match in matches if id(match) not in new]
+    return matches
+
+
+def _rename_sites(matches: Sequence[Match], connection: sqlite3.Connection, pending: Pending) -> None:
+    """A site whose visits all go to one new site was misnamed, and takes its ids and corrections along."""
+    moves: dict[tuple[str, str], int] = defaultdict(int)
+    for match in matches:
+        if match.kind is Kind.RELISTED and match.visit and match.visit.site != match.job.scan.site:
+            moves[match.visit.site, match.job.scan.site] += 1
+    for (old, new), count in moves.items():
+        if count == len(visits_of_site(connection, old)) and not first_visit(connection, ALL, site=new):
+            mending.rename_site(connection, old, new)
+            pending.warnings.append(f"site {old!r} is now {new!r}, as the scan list says")
 
 
 def _sites_spelled_alike(new: set[str], known: set[str]) -> list[str]:
@@ -69,67 +159,3 @@ def _sites_spelled_alike(new: set[str], known: set[str]) -> list[str]:
         for names in spellings.values()
         if len(names) > 1 and new.intersection(names)
     ]
-
-
-def _measured_live(pipeline: Pipeline, job: Job) -> Visit | None:
-    """Return the visit that the nodes made of the drive that this bag recorded."""
-    if not (job.is_bag and job.scan.time):
-        return None
-    live, moment = (
-        select_visits(pipeline.connection, ENDED, site=job.scan.site, fingerprint=""),
-        moment_of(job.scan.time),
-    )
-    return next((visit for visit in live if abs(visit.moment - moment) < SAME_DRIVE), None)
-
-
-def _older_version(pipeline: Pipeline, scan: Scan) -> Visit | None:
-    """Return the visit that came from the same path for the same site and time, when the file was different."""
-    if not scan.time:
-        return None
-    return first_visit(pipeline.connection, site=scan.site, moment=moment_of(scan.time), source=source_of(scan))
-
-
-def source_of(scan: Scan) -> str:
-    return str(scan.path.resolve()).encode(errors="replace").decode()
-
-
-def settings_for(job: Job, pipeline: Pipeline) -> tuple[Settings, str]:
-    """Take the options that the user left out from the visit, or else from its site, and spell those out."""
-    settings = pipeline.settings
-    known = [job.replaces] if job.replaces else visits_of_site(pipeline.connection, job.scan.site)
-    stored = stored_settings(pipeline.connection, known[-1]) if known else {}
-    habits = {"single_plant", "units", "up", *(("topics", "frame") if job.replaces else ())} - settings.model_fields_set
-    kept = _differing(stored, settings.model_dump(mode="json", include=habits))
-    return (Settings.model_validate(settings.model_dump() | kept) if kept else settings), _spelled(kept)
-
-
-def calibrations_for(job: Job, pipeline: Pipeline) -> tuple[Calibration, ...]:
-    """Return what a bag's mapping starts from. A visit that is measured again starts as it did the first time."""
-    if not job.is_bag:
-        return ()
-    if job.replaces:
-        return read_calibrations(pipeline.connection, job.replaces, "initial")
-    return calibrations_before(pipeline.connection, job.scan.site, job.scan.time)
-
-
-def _changed_settings(pipeline: Pipeline, visit: Visit) -> str:
-    """Spell out what shaped a stored visit, where the user now asks for something else."""
-    asked = pipeline.settings.model_dump(
-        mode="json", exclude_unset=True, exclude={"site", "device", *NodeSettings.model_fields}
-    )
-    return _spelled(_differing(stored_settings(pipeline.connection, visit), asked))
-
-
-def _differing(stored: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
-    return {name: stored[name] for name, value in now.items() if stored.get(name, value) != value}
-
-
-def _spelled(values: dict[str, Any]) -> str:
-    return ", ".join(f"{name}: {json.dumps(value)}" for name, value in values.items())
-
-
-def _update_details(pipeline: Pipeline, visit: Visit, scan: Scan) -> None:
-    """Follow a scan list whose genotype or treatment was mended."""
-    if scan.details and scan.details != visit.details:
-        with transaction(pipeline.connection, pipeline.folder):
-            amend_visit(pipeline.connection, visit, details=json.dumps(scan.details))

@@ -14,8 +14,13 @@ def process(
     inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Bags, cloud files or scan lists.")],
     out: Annotated[Path, Option(metavar="DIR", help="The study. Visits that it has already are skipped.")],
     single_plant: Annotated[
-        bool, Option("--single-plant", help="Each input is one plant, which may have been moved.")
-    ] = False,
+        bool | None,
+        Option(
+            "--single-plant/--no-single-plant",
+            help="Each input is one plant, which may have been moved.",
+            show_default=False,
+        ),
+    ] = None,
     organs: Annotated[str | None, Option(metavar="FIELD", help="Take organs from this point field.")] = None,
     units: Annotated[str | None, Option(metavar="m|cm|mm", help="Unit of cloud files.  [default: m]")] = None,
     up: Annotated[str | None, Option(metavar="z|y", help="Up axis of cloud files.  [default: z]")] = None,
@@ -35,8 +40,8 @@ def process(
     import plant_perception as api
 
     settings = api.load_settings(
-        config, single_plant=single_plant or None, organs=organs, units=units and units.lower(), up=up and up.lower(),
-        topics=topics or None, frame=frame, site=site,
+        config, single_plant=single_plant, organs=organs, units=units and units.lower(), up=up and up.lower(),
+        topics=list(filter(None, topics)) if topics else None, frame=frame, site=site,
     )  # fmt: skip
     console.load_pipeline()
     with console.progress("Measuring") as on_progress, ExitStack() as stack:

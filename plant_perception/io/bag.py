@@ -66,10 +66,10 @@ def _goes_on(earlier: Path, later: Path) -> bool:
     return min(times) <= start <= max(times) + SEAM + (second - first - 1) * (2 * length + SEAM)  # over missing parts
 
 
-def fingerprint(path: Path) -> str:
+def fingerprint(source: Source) -> str:
     """Tell recordings apart by the size and the two ends of each file, whatever they are named."""
     digest = hashlib.sha256()
-    for part in parts_in([path]):
+    for part in Bag(source).parts:
         size = part.stat().st_size
         with part.open("rb") as stream:
             digest.update(b"%d" % size + stream.read(2**20))

@@ -19,10 +19,12 @@ def stretches_of_bag(
     on_progress: Callable[[float], None] | None = None,
     on_note: Callable[[str], None] | None = None,
     calibrations: Sequence[Calibration] = (),
+    on_damage: Callable[[], None] | None = None,
 ) -> Iterator[Stretch]:
     """Fuse a bag's frames. Notes name the topics and the frame, and count what was dropped.
 
-    `calibrations` are those of an earlier visit, to start from. Raises InputError if no frame can be used.
+    `calibrations` are those of an earlier visit, to start from. `on_damage` is called if part of the bag is lost.
+    Raises InputError if no frame can be used.
     """
     note, poses = on_note or (lambda _: None), PoseTree()
     with Bag(source) as bag:
@@ -56,6 +58,8 @@ def stretches_of_bag(
         for frame in reader.finish():
             yield from mapper.add(frame)
         yield from mapper.finish()
+    if bag.damage and on_damage:
+        on_damage()
     faults = [*bag.damage.values(), *poses.conflicts.values(), *reader.notes]
     dropped = reader.refused + mapper.dropped
     faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in dropped.items()]

@@ -22,3 +22,15 @@ CREATE TABLE organs (
     x REAL, y REAL, z REAL,             -- where it is attached, in the visit's frame
     UNIQUE (plant, number)
 );
+
+CREATE TABLE origins (                  -- of the visits that `process` stored
+    visit INTEGER PRIMARY KEY REFERENCES visits ON DELETE CASCADE,
+    listing TEXT NOT NULL DEFAULT '',   -- the scan list that last named it; empty if it was given directly
+    recording TEXT NOT NULL DEFAULT '', -- a bag's fingerprint, which is the same in any container
+    set_aside_by INTEGER                -- the correction by which a mended input took its place
+);
+
+CREATE TABLE site_settings (
+    site TEXT PRIMARY KEY,
+    settings TEXT NOT NULL              -- JSON: those that the user has given, as last given
+) WITHOUT ROWID;

@@ -1,0 +1,77 @@
+"""Recognising a cloud file in another unit than its series, by how large its plants are."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from plant_perception.errors import InputError
+from plant_perception.io.clouds import METRES
+from plant_perception.model import Plant
+from plant_perception.tracking.habit import FASTEST_GROWTH, REACH_SCATTER, reach_of
+
+NEAR = 1 / 3  # of the log of a unit's factor: how much the plants may also have grown or shrunk
+# In the training scans and the simulator, a plant that grew by over SURE_FACTOR has gained more than MORE_LEAVES.
+SURE_FACTOR, MORE_LEAVES = 20, 3
+
+
+@dataclass(frozen=True)
+class Size:
+    reach: float  # m
+    leaf_count: float
+
+    @classmethod
+    def of(cls, plant: Plant) -> "Size":
+        return cls(max(reach_of(plant), 1e-9), max(len(plant.leaves), 1))
+
+    @classmethod
+    def typical(cls, sizes: Sequence["Size"]) -> "Size | None":
+        return cls(*np.median([(size.reach, size.leaf_count) for size in sizes], axis=0)) if sizes else None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One visit, as it was read."""
+
+    path: str
+    time: datetime | None
+    units: str | None  # None for a bag
+    size: Size
+
+
+def likely_units(reading: Reading, other: Reading) -> str | None:
+    """Return the unit in which `reading` would fit a neighbour in its series, if growth can't explain the two."""
+    small, large = sorted((reading, other), key=lambda one: one.size.reach)
+    growth = math.log(large.size.reach / small.size.reach)
+    days = max((large.time - small.time) / timedelta(1), 0) if large.time and small.time else math.inf
+    in_time = growth <= min(FASTEST_GROWTH * days + 2 * REACH_SCATTER, math.log(SURE_FACTOR))
+    if not reading.units or in_time or large.size.leaf_count >= MORE_LEAVES * small.size.leaf_count:
+        return None
+    apart = math.log(other.size.reach / reading.size.reach)
+    factors = {units: math.log(METRES[units] / METRES[reading.units]) for units in ("m", "cm", "mm")}
+    units = min(factors, key=lambda units: abs(apart - factors[units]))
+    return units if abs(apart - factors[units]) < NEAR * abs(factors[units]) else None
+
+
+def check_units(reading: Reading, neighbour: Reading, is_stored: bool) -> None:
+    """Refuse an input that is in another unit than its neighbour, or that a stored neighbour's unit would spoil."""
+    if units := likely_units(reading, neighbour):
+        raise InputError(
+            f"{reading.path}: it seems to be in {units}, since {_compared(reading, neighbour)}. "
+            f"Export it in {reading.units}, or run the command again with --units {units}."
+        )
+    if is_stored and (units := likely_units(neighbour, reading)):
+        raise InputError(
+            f"{reading.path}: it can't be tracked, since the study's {neighbour.path} seems to be in {units}: "
+            f"{_compared(neighbour, reading)}. First process that file with --redo --units {units}, or remove its "
+            f"visit. Then give this one --units {reading.units or 'm'}."
+        )
+
+
+def _compared(wrong: Reading, right: Reading) -> str:
+    return (
+        f"read in {wrong.units} its plants reach {wrong.size.reach:.3g} m, "
+        f"and those of {right.path} reach {right.size.reach:.3g} m"
+    )
