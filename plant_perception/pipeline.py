@@ -10,8 +10,9 @@ from pathlib import Path
 from plant_perception.config import Settings
 from plant_perception.config.files import settings_yaml
 from plant_perception.errors import InputError
-from plant_perception.exports.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
-from plant_perception.io.writing import replacing
+from plant_perception.exports.clouds import adopt_clouds, write_cloud
+from plant_perception.exports.exporting import outdated_on_failure, refuse_to_move_in, update_results, write_settings
+from plant_perception.io.outputs import Outputs
 from plant_perception.measuring import measure
 from plant_perception.model import Bounds, Calibration, Observation, Sighting, Stretch
 from plant_perception.store import database
@@ -22,6 +23,7 @@ from plant_perception.store.visits import (
     ENDED,
     OPEN,
     Visit,
+    damage_reports,
     delete_half_read_visits,
     delete_visit,
     first_visit,
@@ -48,11 +50,12 @@ class Pipeline:
     def __init__(self, folder: str | Path, settings: Settings) -> None:
         self.folder, self.settings = Path(folder), settings
         self._linker: Linker | None = None
-        refuse_to_overwrite(self.folder)
+        refuse_to_move_in(self.folder)
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.writing(self.folder))
             with database.transaction(self.connection, self.folder):
                 delete_half_read_visits(self.connection)
+            adopt_clouds(self.connection, self.folder)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> "Pipeline":
@@ -131,10 +134,10 @@ class Pipeline:
         with database.transaction(self.connection, self.folder):
             self._store(sequence, core, observation)
 
-    def end_visit(self, retire: Callable[[sqlite3.Connection, Visit], None] = delete_visit) -> Result:
+    def end_visit(self, retire: Callable[[sqlite3.Connection, Visit], None] | None = None) -> Result:
         """Track the whole visit and make its ids final. A visit without a stretch is forgotten.
 
-        `retire` disposes of the visit that it replaces, if any.
+        `retire` disposes of the visit that it replaces, which otherwise stays as its earlier measurement.
         """
         visit = self._open_visit()
         stretches = stretch_warnings(self.connection, visit)
@@ -146,7 +149,7 @@ class Pipeline:
             identities, chain = linker.link()
             visit = revise_visit(self.connection, visit, state="final", chain=chain)
             if linker.replaced:
-                retire(self.connection, linker.replaced)
+                (retire or linker.supersede)(self.connection, linker.replaced)
         aligned = chain == linker.chains[0]
         warnings = [warning for stretch in stretches.values() for warning in stretch] + linker.warnings
         return Result(
@@ -162,11 +165,18 @@ class Pipeline:
         """Return a plant's sightings on the final visits, in time order."""
         return plant_history(self.connection, site, plant_id)
 
-    def export(self) -> None:
-        """Write the tables, the labelled clouds that have changed, and the settings."""
-        update_results(self.connection, self.folder)
-        with replacing(self.folder / SETTINGS_FILE) as path:
-            path.write_text(settings_yaml(self.settings), encoding="utf-8")
+    def export(self) -> list[str]:
+        """Write the tables, the labelled clouds that have changed, and the settings. Return warnings."""
+        with outdated_on_failure("The visits are stored"), Outputs(self.folder) as outputs:
+            update_results(self.connection, outputs)
+            write_settings(settings_yaml(self.settings), outputs)
+        return outputs.warnings + damage_reports(self.connection)
+
+    def export_cloud(self, visit: Visit) -> list[str]:
+        """Write one visit's labelled cloud. Return warnings."""
+        with outdated_on_failure(f"The study has {visit.name}"), Outputs(self.folder) as outputs:
+            write_cloud(self.connection, visit, outputs)
+        return outputs.warnings
 
     def _open_visit(self) -> Visit:
         if visit := self.visit:

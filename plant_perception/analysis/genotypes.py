@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from plant_perception.analysis.growth import GrowthRow, growth_rows
+from plant_perception.store.layout import plot_key
 from plant_perception.store.records import Site
 from plant_perception.store.visits import DAY
 
@@ -34,7 +35,7 @@ class Comparison(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Plant:
     group: Group
-    plot: tuple[str, str]
+    plot: tuple[str, ...]
     replicate: str
     days: np.ndarray
     sizes: np.ndarray  # the root of its leaf area on those days, which grows more evenly than the area
@@ -69,7 +70,7 @@ def _plants(site: Site) -> Iterable[_Plant]:
         if any(group_of(details)) and site.aligned(site.visits[min(track) - 1]):
             areas = [(site.visits[number - 1], record.plant.leaf_area_m2) for number, record in track.items()]
             curve = np.array([(visit.moment / DAY, area**0.5) for visit, area in areas if visit.dated and area])
-            plot, replicate = (site.name, details.get("plot", "")), details.get("replicate", "")
+            plot, replicate = (site.name, *plot_key(details)), details.get("replicate", "")
             days, sizes = _without_spikes(*curve.reshape(-1, 2).T)
             yield _Plant(group_of(details), plot, replicate, days, sizes, leaves[plant_id])
 

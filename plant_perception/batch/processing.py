@@ -19,8 +19,7 @@ from plant_perception.batch.workers import choose_pool, cores, outcomes, single_
 from plant_perception.config import Settings
 from plant_perception.config.files import load_settings
 from plant_perception.errors import InputError
-from plant_perception.exports.clouds import write_cloud
-from plant_perception.exports.exporting import CALIBRATION_FILES, table_files
+from plant_perception.exports.exporting import CALIBRATION_FILES, refuse_to_overwrite, table_files
 from plant_perception.io.writing import StorageError
 from plant_perception.model import Calibration
 from plant_perception.pipeline import Pipeline
@@ -77,8 +76,9 @@ def process(
     if not found:
         return summary
     with Pipeline(out, settings) as pipeline, single_threaded():
+        refuse_to_overwrite(pipeline.folder)
         if plots:
-            save_layout(plots, pipeline.folder)
+            summary.notes += save_layout(plots, pipeline.folder)
         if left_open := pipeline.visit:
             summary.notes.append(f"ended the live visit of {left_open.stamp}, which a node had left open")
             pipeline.end_visit()
@@ -91,7 +91,7 @@ def process(
             summary.warnings.append(f"{spelled(unused)} is for cloud files, so it is neither used nor kept")
         run = _Run(pipeline, summary, on_progress or (lambda done, total: None), on_result or (lambda result: None))
         run.do(pending.jobs, redo, workers, scheduler)
-        pipeline.export()
+        summary.warnings += pipeline.export()
         run.describe_calibrations()
         summary.warnings += layout_warnings(pipeline.connection, plots) if plots else []
     return summary
@@ -181,12 +181,14 @@ class _Run:
         except StorageError:
             raise
         except InputError as fault:
+            if self.pipeline.visit:
+                self.pipeline.abandon_visit()
             self.summary.failures.append(fault)
             return
         if not result:
             self.summary.skipped += 1
             return
-        write_cloud(self.pipeline.connection, result.visit, self.pipeline.folder)
+        self.summary.warnings += self.pipeline.export_cloud(result.visit)
         self.summary.visits.append(result.visit)
         warnings = *result.warnings, *_doubts(result, outcome.settings)
         self.summary.warnings += [f"{job.scan.path}: {warning}" for warning in warnings]

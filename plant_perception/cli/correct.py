@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from plant_perception.cli import console
 from plant_perception.cli.options import Folder
 from plant_perception.errors import InputError
 
 if TYPE_CHECKING:
-    from plant_perception.study.corrections import Correction, Corrector, Target
+    from plant_perception.store.corrections import Correction
+    from plant_perception.study.corrections import Corrector, Target
 
 app = typer.Typer(
     help="Mend ids. A plant is named by its id, as in 4, and a leaf by both ids, as in 4:2.", no_args_is_help=True
 )
+
+WAITING = " [waits for a --redo that finds its plant or leaf again]"
 
 Id = Annotated[str, Argument(help="A plant, as in 4, or a leaf, as in 4:2.")]
 Site = Annotated[str | None, Option(metavar="NAME", help="Needed where the study has several sites.")]
@@ -89,12 +93,14 @@ def list_all(folder: Folder) -> None:
 def _correct(folder: Path, site: str | None, action: Callable[["Corrector"], "Correction"]) -> None:
     from plant_perception.study.corrections import Corrector
 
-    with Corrector(folder, site) as study:
-        typer.echo(_line(action(study)))
+    with Corrector(folder, site) as study, study.all_or_nothing():
+        correction = action(study)
+    typer.echo(_line(correction))
+    console.warn(study.warnings)
 
 
 def _line(correction: "Correction") -> str:
-    state = " [undone]" if correction.undone else ""
+    state = " [undone]" if correction.undone else WAITING if correction.waiting else ""
     return f"{correction.number}  {correction.made[:10]}  {correction.site}: {correction.description}{state}"
 
 

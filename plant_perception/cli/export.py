@@ -8,6 +8,7 @@ from typer import Option
 
 from plant_perception.cli import console
 from plant_perception.cli.options import Folder, LayoutFile, use_layout
+from plant_perception.errors import InputError
 
 
 def export(
@@ -23,11 +24,13 @@ def export(
 
     use_layout(folder, layout)
     with Study(folder) as study:
-        study.export(out)
+        console.warn(study.export(out))
         if brapi:
-            study.export_brapi((out or folder) / "brapi")
+            console.warn(study.export_brapi((out or folder) / "brapi"))
         if graphml:
-            study.export_skeletons((out or folder) / "skeletons", "graphml")
+            console.warn(study.export_skeletons((out or folder) / "skeletons", "graphml"))
         if mtg:
-            study.export_skeletons((out or folder) / "skeletons", "mtg")
-    typer.echo(f"Wrote {console.count(len(study.visits), 'visit')} to {out or folder}.")
+            console.warn(study.export_skeletons((out or folder) / "skeletons", "mtg"))
+    typer.echo(f"Wrote {console.count(len(study.visits) - len(study.damage), 'visit')} to {out or folder}.")
+    if study.damage:
+        raise InputError("\n".join(study.damage))

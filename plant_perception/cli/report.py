@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from plant_perception.cli import console
 from plant_perception.cli.options import Folder, LayoutFile, use_layout
 
 
@@ -21,5 +22,5 @@ def report(
     use_layout(folder, layout)
     if layout:  # or the tables would keep the old plots
         with Study(folder) as study:
-            study.export()
-    typer.echo(f"Open {write_report(folder, out)} in a browser.")
+            console.warn(study.export())
+    typer.echo(f"Open {write_report(folder, out, console.warn)} in a browser.")

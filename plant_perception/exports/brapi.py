@@ -3,11 +3,10 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from plant_perception.analysis.ranks import season_ranks
-from plant_perception.io.writing import replacing
+from plant_perception.io.outputs import Outputs
 from plant_perception.store.records import Record, Site
 
 
@@ -34,11 +33,14 @@ LEAF_VARIABLES = (
 )
 
 
-def write_brapi(sites: Iterable[Site], study_name: str, out: Path) -> None:
+def write_brapi(sites: Iterable[Site], study_name: str, outputs: Outputs) -> None:
     """Write `observations.json`, `observationunits.json` and `variables.json`. The unit is the plant."""
     units: list[dict[str, Any]] = []
     variables: dict[str, dict[str, Any]] = {}
-    with replacing(out / "observations.json") as path, path.open("w", encoding="utf-8") as stream:
+    with (
+        outputs.write(outputs.folder / "observations.json", b'[\n{"studyDbId": ') as path,
+        path.open("w", encoding="utf-8") as stream,
+    ):
         stream.write("[")
         separator = "\n"
         for site in sites:
@@ -47,9 +49,9 @@ def write_brapi(sites: Iterable[Site], study_name: str, out: Path) -> None:
                 stream.write(separator + observation)
                 separator = ",\n"
         stream.write("\n]\n")
-    for name, items in (("observationunits", units), ("variables", list(variables.values()))):
-        with replacing(out / f"{name}.json") as path:
-            path.write_text(json.dumps(items, indent=1), encoding="utf-8")
+    outputs.write_text(outputs.folder / "observationunits.json", json.dumps(units, indent=1), b'"studyDbId": ')
+    text = json.dumps(list(variables.values()), indent=1)
+    outputs.write_text(outputs.folder / "variables.json", text, b'"methodName": "3D point cloud"')
 
 
 def _observations(site: Site, study_name: str, variables: dict[str, dict[str, Any]]) -> Iterator[str]:

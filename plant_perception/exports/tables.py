@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from pathlib import Path
 
+from plant_perception.analysis.coverage import blind_to
 from plant_perception.analysis.growth import GrowthRow, growth_rows
-from plant_perception.exports.clouds import cloud_path
+from plant_perception.analysis.plots import PlotRow, plot_rows
 from plant_perception.store.calibrations import errors_of
 from plant_perception.store.layout import Layout
 from plant_perception.store.records import BranchRow, LeafRow, PlantRow, Record, Site
+from plant_perception.store.visits import Visit
 from plant_perception.tracking.events import correspondences
 
 VISIT = ("site", "visit", "time")
@@ -32,20 +34,33 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Sources:
+    """What the tables tell of beside the study's file."""
+
+    layout: Layout
+    cloud: Callable[[Visit], Path]  # relative to the tables
+
+
+@dataclass(frozen=True)
 class Table:
     columns: tuple[str, ...]
-    blocks: Callable[[Site, Layout], Iterator[Block]]
+    blocks: Callable[[Site, Sources], Iterator[Block]]
     detailed: bool = True  # whether the columns of the scan list and the layout follow
 
 
-def _visits(site: Site, layout: Layout) -> Iterator[Block]:
+def _visits(site: Site, sources: Sources) -> Iterator[Block]:
     for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
-        counts = len(records), sum(len(record.leaves) for record in records)
+        counts = (None, None) if visit.damaged else (len(records), sum(len(record.leaves) for record in records))
         blurred = any("blurred" in leaf.flags.split() for record in records for leaf in record.leaves)
-        flags = " ".join(["blurred"] * blurred + ["unaligned"] * (not site.aligned(visit)))
+        flags = " ".join(
+            visit.flags.split()
+            + ["blurred"] * blurred
+            + ["unaligned"] * (not site.aligned(visit))
+            + ["damaged"] * visit.damaged
+        )
         row = (
             visit.source,
-            cloud_path(visit).as_posix(),
+            sources.cloud(visit).as_posix(),
             visit.key,
             visit.model,
             *counts,
@@ -55,7 +70,7 @@ def _visits(site: Site, layout: Layout) -> Iterator[Block]:
         yield Block((site.name, number, visit.stamp), [row], visit.details)
 
 
-def _calibrations(site: Site, layout: Layout) -> Iterator[Block]:
+def _calibrations(site: Site, sources: Sources) -> Iterator[Block]:
     for number, (visit, calibrations) in enumerate(zip(site.visits, site.calibrations, strict=True), 1):
         for one in calibrations:
             deviations = [deviation if math.isfinite(deviation) else None for deviation in one.deviations]
@@ -63,8 +78,8 @@ def _calibrations(site: Site, layout: Layout) -> Iterator[Block]:
             yield Block((site.name, number, visit.stamp), [row], {})
 
 
-def _by_plant(rows: Callable[[Record], Sequence[tuple]]) -> Callable[[Site, Layout], Iterator[Block]]:
-    def blocks(site: Site, layout: Layout) -> Iterator[Block]:
+def _by_plant(rows: Callable[[Record], Sequence[tuple]]) -> Callable[[Site, Sources], Iterator[Block]]:
+    def blocks(site: Site, sources: Sources) -> Iterator[Block]:
         for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
             head = (site.name, number, visit.stamp)
             yield from (Block(head, rows(record), record.details) for record in records)
@@ -72,13 +87,18 @@ def _by_plant(rows: Callable[[Record], Sequence[tuple]]) -> Callable[[Site, Layo
     return blocks
 
 
-def _correspondences(site: Site, layout: Layout) -> Iterator[Block]:
+def _correspondences(site: Site, sources: Sources) -> Iterator[Block]:
     chains = defaultdict(list)
     for number, visit in enumerate(site.visits, 1):
         chains[visit.chain].append(number)
+    blind = {
+        number: blind_to(visit, {record.plant.plant_id for record in records}, site.positions)
+        for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1)
+    }
     for plant_id, track in site.tracks().items():
         identities = {number: record.identity for number, record in track.items()}
-        events = correspondences(plant_id, identities, chains[site.visits[min(track) - 1].chain])
+        numbers = [number for number in chains[site.visits[min(track) - 1].chain] if plant_id not in blind[number]]
+        events = correspondences(plant_id, identities, numbers)
         rows = [
             (plant_id, one.kind, one.organ_id, one.from_visit, one.to_visit, one.event, one.confidence)
             for one in events
@@ -86,33 +106,14 @@ def _correspondences(site: Site, layout: Layout) -> Iterator[Block]:
         yield Block((site.name,), rows, {})
 
 
-def _growth(site: Site, layout: Layout) -> Iterator[Block]:
+def _growth(site: Site, sources: Sources) -> Iterator[Block]:
     details = site.details()
     return (Block((site.name,), [row], details[row.plant_id]) for row in growth_rows(site))
 
 
-def _plots(site: Site, layout: Layout) -> Iterator[Block]:
-    """Without a layout, the site is one plot. A plot that is drawn in several pieces gets one row."""
-    plots = {plot.details["plot"]: plot.details for plot in layout.of_site(site.name).values()}
-    for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
-        members = defaultdict(list)
-        for record in records:
-            if not plots or record.plant.plant_id in site.plots:
-                members[record.details["plot"] if plots else ""].append(record)
-        for name, details in (plots or {"": {}}).items():
-            plants = [record.plant for record in members[name]]
-            means = (
-                _mean([plant.height_m for plant in plants]),
-                _mean([plant.leaf_count for plant in plants]),
-                _mean([plant.leaf_area_m2 for plant in plants]),
-                _mean([leaf.length_m for record in members[name] for leaf in record.leaves]),
-            )
-            yield Block((site.name, number, visit.stamp), [(len(plants), *means)], visit.details | details)
-
-
-def _mean(values: Sequence[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return fmean(known) if known else None
+def _plots(site: Site, sources: Sources) -> Iterator[Block]:
+    for number, details, row in plot_rows(site, sources.layout):
+        yield Block((site.name, number, site.visits[number - 1].stamp), [row], details)
 
 
 TABLES = {
@@ -127,9 +128,7 @@ TABLES = {
         _correspondences,
         detailed=False,
     ),
-    "plots": Table(
-        (*VISIT, "plant_count", "mean_height_m", "mean_leaf_count", "mean_leaf_area_m2", "mean_leaf_length_m"), _plots
-    ),
+    "plots": Table((*VISIT, *PlotRow._fields), _plots),
     "growth": Table(("site", *GrowthRow._fields), _growth),
     "calibrations": Table(
         (

@@ -49,14 +49,15 @@ def calibrations_before(connection: sqlite3.Connection, site: str, before: datet
     """Return each sensor's calibration from the site's latest earlier final visit, or else from another site's."""
     rows = connection.execute(
         "SELECT sensor, document FROM calibrations JOIN visits ON id = visit "
-        "WHERE role = 'found' AND state = 'final' AND moment < ? ORDER BY sensor, site = ?, moment, site",
+        "WHERE role = 'found' AND state = 'final' AND id NOT IN damaged AND moment < ? "
+        "ORDER BY sensor, site = ?, moment, site",
         (moment_of(before) if before else math.inf, site),
     )
     return tuple(map(_decode, dict(rows).values()))  # each sensor's last row stays
 
 
 def read_calibrations(connection: sqlite3.Connection, visit: Visit, role: Role = "found") -> tuple[Calibration, ...]:
-    query = "SELECT document FROM calibrations WHERE visit = ? AND role = ? ORDER BY sensor"
+    query = "SELECT document FROM calibrations WHERE visit = ? AND visit NOT IN damaged AND role = ? ORDER BY sensor"
     return tuple(_decode(document) for (document,) in connection.execute(query, (visit.id, role)))
 
 

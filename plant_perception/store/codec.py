@@ -10,6 +10,7 @@ from pydantic_core import from_json, to_json
 
 T = TypeVar("T")
 Decoder = Callable[[Any, bytes], Any]
+UNREADABLE = (AttributeError, LookupError, TypeError, ValueError)  # what using a damaged document raises
 
 
 def encode(value: object) -> tuple[str, bytes]:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
-from plant_perception.store import formats
+from plant_perception.store import damage, formats
 
 FILE, LOCK = "study.sqlite", ".writer.lock"
 PATIENCE = 60.0  # s to wait for a reader
+DAMAGED = "CREATE TEMP TABLE damaged (visit INTEGER PRIMARY KEY)"
 
 
 @contextmanager
@@ -31,18 +32,23 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             stack.callback(_leave_one_file, connection)
             if is_old:
                 formats.migrate(connection)
+            connection.execute(DAMAGED)
+            damage.find_damage(connection)
+            damage.watch_changes(connection)
         yield connection
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[sqlite3.Connection]:
-    """Open the study as it is at this moment, whatever a writer does meanwhile."""
+def reading(folder: Path, check: bool = True) -> Iterator[sqlite3.Connection]:
+    """Open the study as it is at this moment, whatever a writer does meanwhile. `check` looks for damaged visits."""
     require(folder)
     # Not read-only, so that SQLite can finish what a killed writer left.
     with explained(folder), closing(_connect(folder / FILE, "rw")) as connection:
-        connection.executescript("PRAGMA temp_store = MEMORY; BEGIN;")
+        connection.executescript(f"PRAGMA temp_store = MEMORY; {DAMAGED}; BEGIN;")
         if formats.is_old(connection, folder / FILE):
             formats.view_as_current(connection)
+        elif check:
+            damage.find_damage(connection)
         connection.execute("PRAGMA query_only = ON")
         yield connection
 
@@ -54,9 +60,31 @@ def require(folder: Path) -> None:
 
 @contextmanager
 def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
-    with explained(folder), connection:
+    """Store all that happens inside, or nothing. Inside another transaction, it is stored when that one ends."""
+    with explained(folder), _savepoint(connection) if connection.in_transaction else _outermost(connection):
+        yield
+
+
+@contextmanager
+def _outermost(connection: sqlite3.Connection) -> Iterator[None]:
+    with connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
+        damage.renew_checksums(connection)
+
+
+@contextmanager
+def _savepoint(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("SAVEPOINT nested")
+    try:
+        yield
+    except BaseException:
+        if connection.in_transaction:  # a failure of the disk may have ended the whole transaction
+            connection.execute("ROLLBACK TO nested")
+        raise
+    finally:
+        if connection.in_transaction:
+            connection.execute("RELEASE nested")
 
 
 def wait_for_disk(connection: sqlite3.Connection, wait: bool) -> None:
@@ -70,6 +98,8 @@ def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, OSError) as error:
+        if str(error).startswith(("no such", "Could not decode", "unsupported file format")):
+            raise _not_whole(folder, error) from error
         raise StorageError(
             f"{folder}: the study can't be used ({getattr(error, 'strerror', None) or error}). Check that the disk "
             "is not full and that the folder can be written; all that was stored before is safe."
@@ -77,7 +107,13 @@ def explained(folder: Path) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:
             raise
-        raise StorageError(f"{folder / FILE}: this is not a whole study ({error}). Copy it again.") from error
+        raise _not_whole(folder, error) from error
+    except UnicodeDecodeError as error:  # SQLite's own message quotes the damaged schema
+        raise _not_whole(folder, error) from error
+
+
+def _not_whole(folder: Path, error: Exception) -> StorageError:
+    return StorageError(f"{folder / FILE}: this is not a whole study ({error!s:.80}). Copy it again.")
 
 
 def _connect(path: Path, mode: str, patience: float = PATIENCE) -> sqlite3.Connection:

@@ -14,8 +14,13 @@ CREATE TABLE calibrations (
     PRIMARY KEY (visit, role, sensor)
 ) WITHOUT ROWID;
 
+-- A visit that was measured again stays as a removed one, without its points, so that its ids can come back.
+ALTER TABLE visits ADD successor INTEGER REFERENCES visits ON DELETE CASCADE;  -- the present measurement
+CREATE INDEX earlier_measurements ON visits (successor) WHERE successor NOT NULL;
+
 CREATE TABLE organs (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,  -- its key, which no other organ ever gets
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key INTEGER,                        -- the same in every measurement of its visit: the id of its first row
     plant INTEGER NOT NULL REFERENCES plants ON DELETE CASCADE,
     number INTEGER NOT NULL,            -- that its points have in the observed plant
     kind TEXT NOT NULL,                 -- 'stem' or 'leaf'
@@ -34,3 +39,30 @@ CREATE TABLE site_settings (
     site TEXT PRIMARY KEY,
     settings TEXT NOT NULL              -- JSON: those that the user has given, as last given
 ) WITHOUT ROWID;
+CREATE INDEX organs_by_key ON organs (key);
+
+CREATE TABLE organ_marks (              -- where a correction holds; it takes the place of the table `marks`
+    organ INTEGER NOT NULL,             -- its key; a stem's stands for the plant
+    correction INTEGER NOT NULL REFERENCES corrections,
+    kind TEXT NOT NULL CHECK (kind IN ('corrected', 'excluded', 'excluded_once')),
+    PRIMARY KEY (organ, correction)
+) WITHOUT ROWID;
+
+-- Checksums, as checksums.py and damage.py compute them.
+
+CREATE TABLE visit_checksums (          -- of all rows of a visit that has ended, but for its points' data
+    visit INTEGER PRIMARY KEY REFERENCES visits ON DELETE CASCADE,
+    checksum INTEGER NOT NULL
+);
+
+CREATE TABLE point_checksums (
+    visit INTEGER NOT NULL REFERENCES visits ON DELETE CASCADE,
+    sequence INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    PRIMARY KEY (visit, sequence, part)
+) WITHOUT ROWID;
+
+ALTER TABLE identities ADD checksum INTEGER;  -- so that the other plants of a damaged visit keep their ids
+ALTER TABLE corrections ADD checksum INTEGER;
+ALTER TABLE register ADD checksum INTEGER;

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from plant_perception.store.corrections import amend_correction, read_corrections, store_correction, withdraw
 from plant_perception.store.visits import Visit
 
 
@@ -38,21 +39,21 @@ def store_site_settings(connection: sqlite3.Connection, site: str, settings: Map
 
 
 def rename_site(connection: sqlite3.Connection, old: str, new: str) -> None:
+    for correction in read_corrections(connection):
+        if correction.site == old:
+            amend_correction(connection, correction, site=new)
     query = "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'site'"
     for (table,) in connection.execute(query).fetchall():
         connection.execute(f"UPDATE OR REPLACE {table} SET site = ? WHERE site = ?", (new, old))
 
 
 def record_removal(connection: sqlite3.Connection, visit: Visit, description: str) -> int:
-    from datetime import datetime, timezone
-
-    made = datetime.now(timezone.utc).isoformat(timespec="seconds")
-    values = visit.site, made, description, json.dumps({"visit": visit.id})
-    return connection.execute("INSERT INTO corrections VALUES (NULL, ?, ?, 0, ?, ?)", values).lastrowid or 0
+    return store_correction(connection, visit.site, description, {"visit": visit.id}).number
 
 
 def undo_removal(connection: sqlite3.Connection, visit: Visit) -> bool:
-    query = (
-        "UPDATE corrections SET undone = 1 WHERE NOT undone AND id = (SELECT set_aside_by FROM origins WHERE visit = ?)"
-    )
-    return connection.execute(query, (visit.id,)).rowcount > 0
+    numbers = connection.execute("SELECT set_aside_by FROM origins WHERE visit = ?", (visit.id,)).fetchone() or ()
+    standing = [one for one in read_corrections(connection) if one.number in numbers and not one.undone]
+    for correction in standing:
+        withdraw(connection, correction)
+    return bool(standing)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from plant_perception.errors import InputError
+from plant_perception.io.outputs import Outputs
 from plant_perception.io.tables import Columns, Row, column_name, decode, read_table
-from plant_perception.io.writing import replacing
 
 LAYOUT_FILE = "layout.geojson"
 SIDES: Columns = {
@@ -20,6 +20,7 @@ SIDES: Columns = {
 }
 PLOT: Columns = {"plot": ("plot_id", "plot_no", "plot_number")}
 FACTORS: Columns = {"genotype": (), "replicate": ("rep",), "treatment": ()}
+BLOCKS = ("block", "replication", "repetition", "trial", "experiment")  # other columns in which plots are counted
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Layout:
         return found
 
 
+def plot_key(details: Mapping[str, str]) -> tuple[str, ...]:
+    """Return what tells a plot from the others. Its number alone may start again in each replicate or block."""
+    return tuple(details.get(name, "") for name in (*PLOT, *FACTORS, *BLOCKS))
+
+
 def read_layout(path: Path) -> Layout:
     """Read GeoJSON polygons or a table of rectangles, in metres in the site's frame."""
     if path.suffix.lower() in (".geojson", ".json"):
@@ -59,8 +65,11 @@ def study_layout(folder: Path) -> Layout:
     return read_layout(folder / LAYOUT_FILE) if (folder / LAYOUT_FILE).exists() else Layout()
 
 
-def save_layout(layout: Layout, folder: Path) -> None:
-    """Keep the layout beside the study's file, where it can be changed while a node is writing that."""
+def save_layout(layout: Layout, folder: Path) -> list[str]:
+    """Keep the layout beside the study's file, where it can be changed while a node is writing that.
+
+    An earlier one that was edited is set aside, and a warning comes back.
+    """
     features = [
         {
             "type": "Feature",
@@ -72,8 +81,10 @@ def save_layout(layout: Layout, folder: Path) -> None:
         }
         for plot in layout.plots
     ]
-    with replacing(folder / LAYOUT_FILE) as path:
-        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    text, path = json.dumps({"type": "FeatureCollection", "features": features}), folder / LAYOUT_FILE
+    with Outputs(folder) as outputs:
+        outputs.write_text(path, text, marker=None)
+    return outputs.warnings
 
 
 def _crossings(points: np.ndarray, ring: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ def observed_plants(connection: sqlite3.Connection, visit: Visit, latest: int = 
     rows = connection.execute(
         f"SELECT id, document, arrays FROM plants WHERE id IN ({chosen}) ORDER BY place", (visit.id, latest)
     )
-    return {row: codec.decode(Plant, document, arrays) for row, document, arrays in rows}
+    return {} if visit.damaged else {row: codec.decode(Plant, document, arrays) for row, document, arrays in rows}
 
 
 def stretch_warnings(connection: sqlite3.Connection, visit: Visit) -> dict[int, list[str]]:
@@ -66,7 +66,7 @@ def stretch_warnings(connection: sqlite3.Connection, visit: Visit) -> dict[int, 
 def median_blur(connection: sqlite3.Connection, visit: Visit) -> float | None:
     """Return the median blur of the visit's stretches, in m, or None where it has no map of ours."""
     query = "SELECT blur FROM stretches WHERE visit = ? AND layer = 'observed' AND blur NOT NULL"
-    blurs = [blur for (blur,) in connection.execute(query, (visit.id,))]
+    blurs = [] if visit.damaged else [blur for (blur,) in connection.execute(query, (visit.id,))]
     return median(blurs) if blurs else None
 
 

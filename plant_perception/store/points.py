@@ -7,14 +7,22 @@ from itertools import groupby
 
 import numpy as np
 
+from plant_perception.errors import InputError
 from plant_perception.model import NOT_PLANT, STEM, Identity, Observation
 from plant_perception.store import codec
+from plant_perception.store.checksums import checksum
+from plant_perception.store.damage import MEND
 from plant_perception.store.visits import Visit
 
 PART = 500_000  # points that are read or written at once
 ORIGIN_STEP = 64.0  # m; a cloud near zero keeps the origin zero, and so its exact float32 coordinates
 SEMANTIC_STEM, SEMANTIC_LEAF = 1, 2
 UNCOLOURED = 20  # bytes of a point before its colour
+
+
+class DamagedPoints(InputError):
+    def __init__(self, visit: Visit) -> None:
+        super().__init__(f"the points of {visit.name}, are damaged in the study. {MEND}.")
 
 
 @dataclass(frozen=True)
@@ -36,14 +44,16 @@ def store_points(connection: sqlite3.Connection, visit: Visit, sequence: int, ob
         ]
         if observation.colours is not None:
             columns.append(observation.colours[start : start + PART].astype("u1", order="C"))
-        connection.execute(
-            "INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (visit.id, sequence, part, len(points), *origin.tolist(), b"".join(column.data for column in columns)),
-        )
+        key, data = (visit.id, sequence, part), b"".join(column.data for column in columns)
+        cells = *key, len(points), *origin.tolist(), data
+        connection.execute("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cells)
+        connection.execute("INSERT INTO point_checksums VALUES (?, ?, ?, ?)", (*key, checksum(data)))
 
 
 def count_points(connection: sqlite3.Connection, visit: Visit) -> tuple[int, float]:
     """Return how many labelled points the visit has, and about how far from zero they lie."""
+    if visit.damaged:
+        raise DamagedPoints(visit)
     stored, reach = connection.execute(
         "SELECT total(count), max(max(abs(x), abs(y), abs(z))) FROM points WHERE visit = ?", (visit.id,)
     ).fetchone()
@@ -70,7 +80,7 @@ def labelled_points(
     for row, stretch in parts:
         if labels is None or labels.sequence != stretch:
             labels = _Labels(connection, visit, stretch)
-        points, plant_numbers, organs, colours = _read_part(connection, row)
+        points, plant_numbers, organs, colours = _read_part(connection, visit, row)
         if coloured and colours is None:
             colours = np.zeros(points.shape, np.uint8)
         yield labels.apply(points, plant_numbers, organs, colours)
@@ -96,12 +106,14 @@ def labelled_cloud(connection: sqlite3.Connection, visit: Visit) -> LabelledPoin
 
 def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
     """Yield the row of each of the visit's plants, its float32 points around its base, and their organ numbers."""
+    if visit.damaged:
+        return
     query = "SELECT sequence, id, number, x, y, z FROM plants WHERE visit = ? AND place NOT NULL ORDER BY 1, 3"
     for sequence, plants in groupby(connection.execute(query, (visit.id,)).fetchall(), key=lambda plant: plant[0]):
         query = "SELECT rowid FROM points WHERE visit = ? AND sequence = ? ORDER BY part"
         parts = [(np.empty((0, 3)), np.empty(0, np.int32), np.empty(0, np.int32))]
         for (row,) in connection.execute(query, (visit.id, sequence)).fetchall():
-            points, numbers, organs, _ = _read_part(connection, row)
+            points, numbers, organs, _ = _read_part(connection, visit, row)
             kept = (numbers > 0) & (organs > NOT_PLANT)
             parts.append((points[kept], numbers[kept], organs[kept]))
         points, numbers, organs = map(np.concatenate, zip(*parts, strict=True))
@@ -113,11 +125,17 @@ def plant_points(connection: sqlite3.Connection, visit: Visit) -> Iterator[tuple
 
 
 def _read_part(
-    connection: sqlite3.Connection, row: int
+    connection: sqlite3.Connection, visit: Visit, row: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
-    count, *origin, data = connection.execute(
-        "SELECT count, x, y, z, data FROM points WHERE rowid = ?", (row,)
-    ).fetchone()
+    query = (
+        "SELECT count, x, y, z, data, checksum FROM points p LEFT JOIN point_checksums USING (visit, sequence, part)"
+    )
+    try:
+        count, *origin, data, stored = connection.execute(f"{query} WHERE p.rowid = ?", (row,)).fetchone()
+    except sqlite3.DatabaseError as error:
+        raise DamagedPoints(visit) from error
+    if stored not in (None, checksum(data)):
+        raise DamagedPoints(visit)
     points = np.frombuffer(data, "<f4", 3 * count).reshape(count, 3).astype(float)
     if any(origin):
         points += origin

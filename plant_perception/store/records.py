@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from plant_perception.errors import InputError
 from plant_perception.model import Calibration, Identity, Link
 from plant_perception.store import codec
 from plant_perception.store.calibrations import read_calibrations
+from plant_perception.store.damage import MEND
 from plant_perception.store.layout import Layout
 from plant_perception.store.observations import median_blur
 from plant_perception.store.visits import Visit, select_visits
@@ -106,8 +108,8 @@ def read_sites(connection: sqlite3.Connection, layout: Layout) -> Iterator[Site]
     for name, group in groupby(select_visits(connection), key=lambda visit: visit.site):
         visits = list(group)
         main = min(visit.chain for visit in visits)
-        records = [_read_visit(connection, visit, visit.chain == main, marks) for visit in visits]
-        positions = _positions(connection, name)
+        records = [_readable(connection, visit, visit.chain == main, marks) for visit in visits]
+        positions = plant_positions(connection, name)
         plots = layout.locate(name, positions)
         for record in (record for group in records for record in group):
             if record.plant.plant_id in plots:
@@ -120,7 +122,7 @@ def read_sites(connection: sqlite3.Connection, layout: Layout) -> Iterator[Site]
 def layout_warnings(connection: sqlite3.Connection, layout: Layout) -> list[str]:
     warnings = []
     for site in sorted({visit.site for visit in select_visits(connection)}):
-        positions = _positions(connection, site)
+        positions = plant_positions(connection, site)
         if outside := len(positions) - len(layout.locate(site, positions)):
             x, y = zip(*positions.values(), strict=True)
             warnings.append(
@@ -130,18 +132,27 @@ def layout_warnings(connection: sqlite3.Connection, layout: Layout) -> list[str]
     return warnings
 
 
-def _positions(connection: sqlite3.Connection, site: str) -> dict[int, tuple[float, float]]:
+def plant_positions(connection: sqlite3.Connection, site: str) -> dict[int, tuple[float, float]]:
     """Place each plant by its first sighting, so that it keeps one plot all season."""
     rows = connection.execute(
         "SELECT plant_id, x, y, z, i.document, i.arrays FROM identities i JOIN plants p ON p.id = i.plant JOIN "
         "(SELECT plant, min(moment) FROM visits v JOIN identities ON visit = v.id "
-        "WHERE site = ? AND state = 'final' GROUP BY plant_id) USING (plant)",
+        "WHERE site = ? AND state = 'final' AND v.id NOT IN damaged GROUP BY plant_id) USING (plant)",
         (site,),
     )
     return {
         plant_id: tuple((codec.array(from_json(document)["pose"], arrays)[:2] @ (x, y, z, 1.0)).tolist())
         for plant_id, x, y, z, document, arrays in rows
     }
+
+
+def _readable(
+    connection: sqlite3.Connection, visit: Visit, aligned: bool, marks: dict[int, dict[int, str]]
+) -> list[Record]:
+    try:
+        return [] if visit.damaged else _read_visit(connection, visit, aligned, marks)
+    except codec.UNREADABLE as error:  # in format 1, which has no checksums
+        raise InputError(f"{visit.name}, is damaged in the study. {MEND}.") from error
 
 
 def _read_visit(

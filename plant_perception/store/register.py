@@ -4,6 +4,8 @@ import sqlite3
 from dataclasses import replace
 
 from plant_perception.model import NEW, Identity, Link, Plant
+from plant_perception.store import codec
+from plant_perception.store.checksums import checksum
 
 SITE = 0  # in place of a plant_id, for the count of the plants themselves
 
@@ -31,8 +33,9 @@ class Register:
         return replace(identity, plant=link, leaves=tuple(leaves[index] for index in sorted(leaves)), branches=branches)
 
     def save(self) -> None:
+        rows = [(self._site, *key, last) for key, last in self._last.items()]
         self._connection.executemany(
-            "REPLACE INTO register VALUES (?, ?, ?, ?)", ((self._site, *key, last) for key, last in self._last.items())
+            "REPLACE INTO register VALUES (?, ?, ?, ?, ?)", [(*cells, checksum(*cells[1:])) for cells in rows]
         )
 
     def _complete(self, link: Link, kind: str, plant_id: int) -> Link:
@@ -41,7 +44,16 @@ class Register:
     def _last_id(self, kind: str, plant_id: int) -> int:
         if (plant_id, kind) in self._last:
             return self._last[plant_id, kind]
-        row = self._connection.execute(
-            "SELECT last FROM register WHERE site = ? AND plant_id = ? AND kind = ?", (self._site, plant_id, kind)
-        ).fetchone()
-        return row[0] if row else 0
+        query = "SELECT last, checksum FROM register WHERE site = ? AND plant_id = ? AND kind = ?"
+        last, stored = self._connection.execute(query, (self._site, plant_id, kind)).fetchone() or (0, None)
+        return last if stored == checksum(plant_id, kind, last) else self._last_in_use(kind, plant_id)
+
+    def _last_in_use(self, kind: str, plant_id: int) -> int:
+        """Stand in for a row that is damaged, or not yet there."""
+        ended = "FROM visits v CROSS JOIN identities i ON visit = v.id WHERE site = ? AND state != 'open'"
+        if kind == "plant":
+            return self._connection.execute(f"SELECT max(plant_id) {ended}", (self._site,)).fetchone()[0] or 0
+        query = f"SELECT document, arrays, checksum {ended} AND plant_id = ?"
+        rows = self._connection.execute(query, (self._site, plant_id))
+        whole = [codec.decode(Identity, *links) for *links, stored in rows if checksum(*links) == stored]
+        return max((link.id for one in whole for link in (one.leaves if kind == "leaf" else one.branches)), default=0)

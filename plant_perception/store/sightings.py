@@ -1,12 +1,16 @@
 """Observed plants with their ids: storing them, and reading them back."""
 
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from plant_perception.model import Identity, Plant, Sighting
 from plant_perception.store import codec
-from plant_perception.store.visits import Visit, visits_of_site
+from plant_perception.store.checksums import checksum
+from plant_perception.store.measurements import measurements
+from plant_perception.store.visits import ENDED, Visit, select_visits, visits_of_site
+
+Seen = tuple[Visit, int, Identity]  # a plant's row and identity on a visit
 
 
 def read_sighting(connection: sqlite3.Connection, row: int, time: datetime) -> Sighting:
@@ -20,11 +24,14 @@ def read_sighting(connection: sqlite3.Connection, row: int, time: datetime) -> S
 
 def plant_rows(connection: sqlite3.Connection, visit: Visit) -> dict[int, int]:
     """Return the row of each plant_id on a visit."""
-    return dict(connection.execute("SELECT plant_id, plant FROM identities WHERE visit = ?", (visit.id,)))
+    query = "SELECT plant_id, plant FROM identities WHERE visit = ?"
+    return {} if visit.damaged else dict(connection.execute(query, (visit.id,)))
 
 
 def read_identities(connection: sqlite3.Connection, visit: Visit, plant_id: int | None = None) -> dict[int, Identity]:
     """Return the identities of a visit, or of one plant in it, by row."""
+    if visit.damaged:
+        return {}
     condition, values = ("", ()) if plant_id is None else ("AND plant_id = ?", (plant_id,))
     rows = connection.execute(
         f"SELECT plant, document, arrays FROM identities WHERE visit = ? {condition}", (visit.id, *values)
@@ -33,17 +40,32 @@ def read_identities(connection: sqlite3.Connection, visit: Visit, plant_id: int 
 
 
 def store_identities(connection: sqlite3.Connection, visit: Visit, identities: Mapping[int, Identity]) -> None:
-    connection.executemany(
-        "REPLACE INTO identities VALUES (?, ?, ?, ?, ?)",
-        ((row, visit.id, int(identity.plant.id), *codec.encode(identity)) for row, identity in identities.items()),
-    )
+    for row, identity in identities.items():
+        links = codec.encode(identity)
+        cells = row, visit.id, int(identity.plant.id), *links, checksum(*links)
+        connection.execute("REPLACE INTO identities VALUES (?, ?, ?, ?, ?, ?)", cells)
+
+
+def delete_identities(connection: sqlite3.Connection, rows: Iterable[int | None]) -> None:
+    connection.executemany("DELETE FROM identities WHERE plant = ?", [(row,) for row in rows])
+
+
+def sightings_of(connection: sqlite3.Connection, site: str, plant_id: int) -> Iterator[Seen]:
+    """Yield a plant in time order.
+
+    Removed visits and earlier measurements take part, so that their ids fit if they come back.
+    """
+    for present in select_visits(connection, ENDED, site=site):
+        for visit in measurements(connection, present):
+            identities = read_identities(connection, visit, plant_id)
+            yield from ((visit, row, identity) for row, identity in identities.items())
 
 
 def last_sighting(connection: sqlite3.Connection, visits: Sequence[Visit], plant_id: int) -> Sighting | None:
     """Return a plant on the last of those visits that saw it."""
     for visit in reversed(visits):
         query = "SELECT plant FROM identities WHERE visit = ? AND plant_id = ?"
-        if found := connection.execute(query, (visit.id, plant_id)).fetchone():
+        if not visit.damaged and (found := connection.execute(query, (visit.id, plant_id)).fetchone()):
             return read_sighting(connection, found[0], visit.time)
     return None
 

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from plant_perception.errors import InputError
+from plant_perception.store.damage import MEND
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 MICROSECOND = timedelta(microseconds=1)
@@ -36,6 +37,8 @@ class Visit:
     revision: int
     touched: float
     flags: str = ""
+    successor: int | None = None
+    damaged: bool = False  # its rows have changed on the disk, so it has no plants until it is measured again
 
     @property
     def time(self) -> datetime:
@@ -45,6 +48,11 @@ class Visit:
     def stamp(self) -> str:
         """The time as the tables give it; empty where it is unknown."""
         return self.time.isoformat(timespec="seconds") if self.dated else ""
+
+    @property
+    def name(self) -> str:
+        """How a message names it."""
+        return f"the visit to {self.site}{f' of {self.stamp}' if self.dated else ''}, from {self.source}"
 
 
 def moment_of(time: datetime) -> int:
@@ -57,11 +65,18 @@ def visit_key(site: str, time: datetime | None, fingerprint: str) -> str:
 
 
 def select_visits(connection: sqlite3.Connection, states: Sequence[str] = FINAL, **equal: object) -> list[Visit]:
-    """Return the visits in those states whose columns have those values, by site and in time order."""
-    columns, listed = ", ".join(Visit.__dataclass_fields__), ", ".join(f"'{state}'" for state in states)
-    condition = " AND ".join([f"state IN ({listed})", *(f"{name} = :{name}" for name in equal)])
+    """Return the visits in those states whose columns have those values, by site and in time order.
+
+    Earlier measurements are left out, unless their `successor` is given.
+    """
+    columns, listed = (
+        ", ".join(Visit.__dataclass_fields__).replace("damaged", "id IN damaged"),
+        ", ".join(map(repr, states)),
+    )
+    equal = {"successor": None} | equal
+    condition = " AND ".join([f"state IN ({listed})", *(f"{name} IS :{name}" for name in equal)])
     rows = connection.execute(f"SELECT {columns} FROM visits WHERE {condition} ORDER BY site, moment, id", equal)
-    return [Visit(*row[:7], json.loads(row[7]), *row[8:]) for row in rows]  # type: ignore[call-arg]
+    return [Visit(*row[:7], _object(row[7]), *row[8:]) for row in rows]  # type: ignore[call-arg]
 
 
 def first_visit(connection: sqlite3.Connection, states: Sequence[str] = FINAL, **equal: object) -> Visit | None:
@@ -70,7 +85,7 @@ def first_visit(connection: sqlite3.Connection, states: Sequence[str] = FINAL, *
 
 def stored_settings(connection: sqlite3.Connection, visit: Visit) -> dict[str, Any]:
     """Return the settings that a visit was measured with."""
-    return json.loads(connection.execute("SELECT settings FROM visits WHERE id = ?", (visit.id,)).fetchone()[0])
+    return _object(connection.execute("SELECT settings FROM visits WHERE id = ?", (visit.id,)).fetchone()[0])
 
 
 def visits_of_site(connection: sqlite3.Connection, site: str) -> list[Visit]:
@@ -91,7 +106,9 @@ def insert_visit(
     if replaces:
         moment = replaces.moment
     elif time is None:
-        last = connection.execute("SELECT max(moment) FROM visits WHERE site = ?", (site,)).fetchone()[0]
+        last = connection.execute(
+            "SELECT max(moment) FROM visits WHERE site = ? AND successor IS NULL", (site,)
+        ).fetchone()[0]
         moment = UNDATED_START if last is None else last + DAY
     else:
         moment = moment_of(time)
@@ -108,7 +125,7 @@ def amend_visit(connection: sqlite3.Connection, visit: Visit, **columns: object)
     """Set those columns. Where that changes the visit's ids or points, use `revise_visit`."""
     changes = ", ".join(f"{name} = ?" for name in columns)
     connection.execute(f"UPDATE visits SET {changes} WHERE id = ?", (*columns.values(), visit.id))
-    return select_visits(connection, ALL, id=visit.id)[0]
+    return select_visits(connection, ALL, id=visit.id, successor=columns.get("successor", visit.successor))[0]
 
 
 def revise_visit(connection: sqlite3.Connection, visit: Visit, **columns: object) -> Visit:
@@ -124,3 +141,26 @@ def delete_visit(connection: sqlite3.Connection, visit: Visit) -> None:
 def delete_half_read_visits(connection: sqlite3.Connection) -> None:
     """A recorded input that was left half done is read again; a live visit can only be carried on."""
     connection.execute("DELETE FROM visits WHERE state = 'open' AND fingerprint != ''")
+
+
+def new_chain(connection: sqlite3.Connection, site: str) -> int:
+    query = "SELECT max(chain) + 1 FROM visits WHERE site = ? AND state != 'open'"
+    return connection.execute(query, (site,)).fetchone()[0] or 0
+
+
+def damage_reports(connection: sqlite3.Connection) -> list[str]:
+    """Name each damaged visit that the results lack, with the mend."""
+    named = {visit.id: visit.name for visit in select_visits(connection)}
+    rows = connection.execute("SELECT id, source FROM damaged CROSS JOIN visits ON id = visit WHERE state != 'removed'")
+    return [
+        f"{named.get(visit, source)}, is damaged in the study, so its plants are left out. {MEND}."
+        for visit, source in rows
+    ]
+
+
+def _object(document: str) -> dict[str, Any]:
+    """A damaged visit must still be listed."""
+    try:
+        return dict(json.loads(document))
+    except (TypeError, ValueError):
+        return {}

@@ -1,21 +1,31 @@
 """The user's corrections to a study. Each can be listed and undone; none changes an observation."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
-from datetime import datetime, timezone
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from plant_perception.errors import InputError
-from plant_perception.exports.exporting import update_results
+from plant_perception.exports.clouds import adopt_clouds
+from plant_perception.exports.exporting import outdated_on_failure, refuse_to_overwrite, update_results
+from plant_perception.io.outputs import Outputs
+from plant_perception.io.writing import StorageError
+from plant_perception.store import corrections as stored
 from plant_perception.store import database
+from plant_perception.store.corrections import Correction
 from plant_perception.store.register import SITE, Register
-from plant_perception.store.visits import ENDED, Visit, numbered, revise_visit, select_visits, visits_of_site
+from plant_perception.store.sightings import sightings_of
+from plant_perception.store.visits import (
+    ENDED,
+    Visit,
+    damage_reports,
+    numbered,
+    revise_visit,
+    select_visits,
+    visits_of_site,
+)
 from plant_perception.study import exchanges
 from plant_perception.study.exchanges import FOREVER, Exchange, Span
 from plant_perception.study.reader import choose_site
@@ -23,19 +33,9 @@ from plant_perception.study.reader import choose_site
 Target = int | tuple[int, int]  # a plant_id, or a plant_id and a leaf_id
 
 
-@dataclass(frozen=True)
-class Correction:
-    number: int
-    site: str
-    made: str
-    undone: bool
-    description: str
-
-
 def list_corrections(folder: str | Path) -> list[Correction]:
-    with database.reading(Path(folder)) as connection:
-        rows = connection.execute("SELECT id, site, made, undone, description FROM corrections ORDER BY id")
-        return [Correction(number, site, made, bool(undone), text) for number, site, made, undone, text in rows]
+    with database.reading(Path(folder), check=False) as connection:
+        return stored.read_corrections(connection)
 
 
 class Corrector:
@@ -47,8 +47,12 @@ class Corrector:
     def __init__(self, folder: str | Path, site: str | None = None) -> None:
         self._folder, self._named_site, self._changed = Path(folder), site, False
         database.require(self._folder)
-        self._resources = ExitStack()
-        self._connection = self._resources.enter_context(database.writing(self._folder))
+        refuse_to_overwrite(self._folder)
+        with ExitStack() as stack:
+            self._connection = stack.enter_context(database.writing(self._folder))
+            adopt_clouds(self._connection, self._folder)
+            self.warnings = damage_reports(self._connection)
+            self._resources = stack.pop_all()
 
     def __enter__(self) -> "Corrector":
         return self
@@ -56,7 +60,28 @@ class Corrector:
     def __exit__(self, *_: object) -> None:
         with self._resources:
             if self._changed:
-                update_results(self._connection, self._folder)
+                with outdated_on_failure("The corrections are stored"), Outputs(self._folder) as outputs:
+                    update_results(self._connection, outputs)
+                self.warnings += outputs.warnings
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Store the corrections made inside only if the tables and clouds can be written too."""
+        outputs, is_stored, changed_before = Outputs(self._folder), False, self._changed
+        try:
+            with outputs:
+                with database.transaction(self._connection, self._folder):
+                    yield
+                    update_results(self._connection, outputs)
+                    outputs.prepare()
+                is_stored = True
+        except StorageError as error:
+            if not is_stored:
+                raise StorageError(f"{error} Nothing was corrected.") from error
+            outputs.warnings.append(f"{error} The correction is stored; run `export` to have it in all files.")
+        finally:
+            self._changed = changed_before
+        self.warnings += outputs.warnings
 
     def join(self, kept: Target, other: Target) -> Correction:
         """Make two plants, or two leaves of a plant, one. It takes the id of the first."""
@@ -108,8 +133,10 @@ class Corrector:
         """Leave a leaf out of all results: on one visit, or on all that there are and will be."""
         with self._change():
             start, end = (-FOREVER, FOREVER) if visit is None else self._span(visit, visit)
-            places = [(row, number) for seen, row, number in self._find(leaf) if start <= seen.moment < end]
-            if not places:
+            places = [
+                (row, number) for seen, row, number in self._find(leaf, earlier=True) if start <= seen.moment < end
+            ]
+            if not any(start <= seen.moment < end for seen, *_ in self._find(leaf)):
                 raise InputError(f"{_name(leaf)} is not on visit {visit}. See leaves.csv for the visits that it is on.")
             correction = self._record(
                 f"excluded {_name(leaf)}" + (f" on visit {self._label(visit)}" if visit else ""), {}
@@ -128,28 +155,24 @@ class Corrector:
     def undo(self, number: int | None = None) -> Correction:
         """Take back a correction, by default the last."""
         with self._change():
-            query = "SELECT id, site, made, description, change FROM corrections WHERE NOT undone ORDER BY id"
-            standing = {row[0]: row[1:] for row in self._connection.execute(query)}
+            standing = {one.number: one for one in stored.read_corrections(self._connection) if not one.undone}
             number = max(standing, default=0) if number is None else number
             if number not in standing:
                 raise InputError(f"there is no correction {f'{number} ' if number else ''}to undo. See `correct list`.")
-            site, made, description, change = standing[number]
-            if exchange := _exchange_of(change):
-                for later, (later_site, *_, later_change) in reversed(standing.items()):
-                    if (
-                        later > number
-                        and later_site == site
-                        and (rival := _exchange_of(later_change))
-                        and exchange.meets(rival)
-                    ):
-                        raise InputError(f"correction {later} builds on the ids of correction {number}. Undo it first.")
-                exchanges.apply(self._connection, site, exchange.inverse())
-            for visit in select_visits(self._connection, ENDED, id=json.loads(change).get("visit")):
+            correction = standing[number]
+            if exchange := exchanges.exchange_of(self._connection, correction):
+                for later in reversed(standing.values()):
+                    follows = later.number > number and later.site == correction.site
+                    if follows and (rival := exchanges.exchange_of(self._connection, later)) and exchange.meets(rival):
+                        raise InputError(
+                            f"correction {later.number} builds on the ids of correction {number}. Undo it first."
+                        )
+                exchanges.apply(self._connection, correction.site, exchange.inverse())
+            removed = stored.change_of(self._connection, correction).get("visit")
+            for visit in select_visits(self._connection, ENDED, id=removed):
                 revise_visit(self._connection, visit, state="final")
-            self._revise_marked(number)
-            self._connection.execute("DELETE FROM marks WHERE correction = ?", (number,))
-            self._connection.execute("UPDATE corrections SET undone = 1 WHERE id = ?", (number,))
-            return Correction(number, site, made, True, description)
+            stored.withdraw(self._connection, correction)
+            return replace(correction, undone=True, waiting=False)
 
     @contextmanager
     def _change(self) -> Iterator[None]:
@@ -176,21 +199,23 @@ class Corrector:
     def _span(self, first: int, last: int | None) -> Span:
         return self._visit(first).moment, FOREVER if last is None else self._visit(last).moment + 1
 
-    def _find(self, target: Target) -> list[tuple[Visit, int, int]]:
-        """Return the visit, the plant's row and the leaf's number (0 for a plant) wherever the target is seen."""
+    def _find(self, target: Target, earlier: bool = False) -> list[tuple[Visit, int, int]]:
+        """Return the visit, the plant's row and the leaf's number (0 for a plant) wherever the target is seen.
+
+        `earlier` adds the measurements that were replaced.
+        """
         plant_id, leaf_id = target if isinstance(target, tuple) else (target, None)
         found = [
             (visit, row, number)
-            for visit, row, identity in exchanges.sightings_of(self._connection, self._site, plant_id)
+            for visit, row, identity in sightings_of(self._connection, self._site, plant_id)
             for number, link_id in enumerate((None, *(link.id for link in identity.leaves)))
             if link_id == leaf_id
         ]
-        if not found:
+        if not (present := [one for one in found if not one[0].successor]):
             raise InputError(f"site {self._site} has no {_name(target)}. The ids are in plants.csv and leaves.csv.")
-        query = "SELECT correction FROM marks WHERE plant = ? AND leaf = ? AND kind = 'excluded'"
-        if exclusion := self._connection.execute(query, found[-1][1:]).fetchone():
+        if exclusion := stored.exclusions(self._connection, present[-1][1])[present[-1][2]]:
             raise InputError(f"{_name(target)} is excluded by correction {exclusion[0]}. Undo that first.")
-        return found
+        return found if earlier else present
 
     def _exchange(self, description: str, exchange: Exchange) -> Correction:
         places = exchanges.apply(self._connection, self._site, exchange)
@@ -199,21 +224,11 @@ class Corrector:
         return correction
 
     def _record(self, description: str, change: dict[str, Any]) -> Correction:
-        made = datetime.now(timezone.utc).isoformat(timespec="seconds")
-        cursor = self._connection.execute(
-            "INSERT INTO corrections VALUES (NULL, ?, ?, 0, ?, ?)", (self._site, made, description, json.dumps(change))
-        )
-        return Correction(cursor.lastrowid or 0, self._site, made, False, description)
+        return stored.store_correction(self._connection, self._site, description, change)
 
-    def _mark(self, places: Sequence[tuple[int, int]], correction: Correction, kind: str) -> None:
-        marks = [(*place, correction.number, kind) for place in places]
-        self._connection.executemany("INSERT INTO marks VALUES (?, ?, ?, ?)", marks)
-        self._revise_marked(correction.number)
-
-    def _revise_marked(self, number: int) -> None:
-        query = "SELECT DISTINCT visit FROM marks CROSS JOIN plants ON plants.id = plant WHERE correction = ?"
-        for (visit,) in self._connection.execute(query, (number,)).fetchall():
-            revise_visit(self._connection, select_visits(self._connection, ENDED, id=visit)[0])
+    def _mark(self, organs: Sequence[stored.Organ], correction: Correction, kind: str) -> None:
+        stored.store_marks(self._connection, organs, correction.number, kind)
+        stored.revise_marked(self._connection, correction.number)
 
 
 def _pair(one: Target, other: Target) -> tuple[int | None, tuple[int, int]]:
@@ -227,7 +242,3 @@ def _pair(one: Target, other: Target) -> tuple[int | None, tuple[int, int]]:
 
 def _name(target: Target) -> str:
     return f"leaf {target[0]}:{target[1]}" if isinstance(target, tuple) else f"plant {target}"
-
-
-def _exchange_of(change: str) -> Exchange | None:
-    return TypeAdapter(Exchange | None).validate_python(json.loads(change).get("exchange"))

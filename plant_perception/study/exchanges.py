@@ -3,22 +3,27 @@
 Doing it twice undoes it, and that holds for the visits that were added in between as well.
 """
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+
+from pydantic import TypeAdapter
 
 from plant_perception.config import Settings
+from plant_perception.errors import InputError
 from plant_perception.model import NEW, Identity, Link
+from plant_perception.store.corrections import Correction, amend_correction, change_of, read_corrections
+from plant_perception.store.damage import MEND
 from plant_perception.store.register import Register
-from plant_perception.store.sightings import read_identities, read_sighting, store_identities
-from plant_perception.store.visits import ENDED, Visit, revise_visit, select_visits, stored_settings
+from plant_perception.store.sightings import Seen, read_sighting, sightings_of, store_identities
+from plant_perception.store.visits import Visit, revise_visit, stored_settings, visits_of_site
 from plant_perception.tracking.visit import HISTORY_DEPTH, track_organs
 
 FOREVER = 2**62  # in place of a moment, for a span without a start or an end
 ORGANS = {"leaf": "leaves", "branch": "branches"}
 
 Span = tuple[int, int]  # from one moment until before another
-Seen = tuple[Visit, int, Identity]  # a plant's row and identity on a visit
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,15 @@ class Exchange:
     ids: tuple[int, int]
     spans: Sequence[Span]
     renamings: list[Renaming] = field(default_factory=list)  # filled in when plants change places
+    # By its new moment, the span that held each visit whose time was mended since.
+    redated: dict[int, int | None] = field(default_factory=dict)
 
     def other(self, one: int) -> int:
         return sum(self.ids) - one if one in self.ids else one
 
     def span_of(self, visit: Visit) -> int | None:
+        if visit.moment in self.redated:
+            return self.redated[visit.moment]
         return next((index for index, (start, end) in enumerate(self.spans) if start <= visit.moment < end), None)
 
     def meets(self, other: "Exchange") -> bool:
@@ -58,14 +67,24 @@ class Exchange:
         return replace(self, renamings=back)
 
 
-def sightings_of(connection: sqlite3.Connection, site: str, plant_id: int) -> Iterator[Seen]:
-    """Yield a plant in time order. Removed visits take part, so that their ids fit if they are brought back."""
-    for visit in select_visits(connection, ENDED, site=site):
-        yield from ((visit, row, identity) for row, identity in read_identities(connection, visit, plant_id).items())
+def exchange_of(connection: sqlite3.Connection, correction: Correction) -> Exchange | None:
+    return TypeAdapter(Exchange | None).validate_python(change_of(connection, correction).get("exchange"))
+
+
+def follow_redating(connection: sqlite3.Connection, visit: Visit, moment: int) -> None:
+    """Keep a visit in or out of each exchange when it gets another moment, so that `undo` changes what was changed."""
+    for correction in read_corrections(connection):
+        if correction.site == visit.site and not correction.undone and (old := exchange_of(connection, correction)):
+            renamings = [replace(one, moment=moment) if one.moment == visit.moment else one for one in old.renamings]
+            new = replace(old, renamings=renamings, redated=old.redated | {moment: old.span_of(visit)})
+            amend_correction(connection, correction, change=json.dumps({"exchange": asdict(new)}))
 
 
 def apply(connection: sqlite3.Connection, site: str, exchange: Exchange) -> list[tuple[int, int]]:
     """Exchange the ids. Return the plant row and leaf number of each place where a link is now the user's."""
+    for visit in visits_of_site(connection, site):
+        if visit.damaged and exchange.span_of(visit) is not None:
+            raise InputError(f"{visit.name}, is damaged in the study, so its ids can't be changed. {MEND}.")
     moved = (_exchange_leaves if exchange.plant_id else _exchange_plants)(connection, site, exchange)
     firsts: dict[tuple, tuple[int, int]] = {}
     for visit, row, identity in moved:
@@ -93,6 +112,7 @@ def _exchange_plants(connection: sqlite3.Connection, site: str, exchange: Exchan
     register, moved = Register(connection, site), []
     for plant_id in exchange.ids:
         home = [one for one in seen[exchange.other(plant_id)] if exchange.span_of(one[0]) is None]
+        home = [one for one in home if not one[0].successor]
         for visit, row, identity in seen[plant_id]:
             if exchange.span_of(visit) is not None:
                 matched = _match_organs(connection, home, (visit, row, identity))
@@ -102,7 +122,7 @@ def _exchange_plants(connection: sqlite3.Connection, site: str, exchange: Exchan
                 }
                 plant = replace(identity.plant, id=exchange.other(plant_id))
                 moved.append((visit, row, replace(identity, plant=plant, **organs)))  # type: ignore[arg-type]
-                home.append(moved[-1])
+                home += [] if visit.successor else moved[-1:]
     register.save()
     return moved
 

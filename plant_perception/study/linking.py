@@ -8,13 +8,16 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant
+from plant_perception.store.corrections import exclusions, plants_with_exclusions, store_marks
 from plant_perception.store.gc_pause import without_collector
 from plant_perception.store.known import KnownPlants
+from plant_perception.store.measurements import earlier_plants, measurements, supersede
 from plant_perception.store.observations import observed_plants
+from plant_perception.store.organs import inherit_keys
 from plant_perception.store.register import Register
-from plant_perception.store.sightings import plant_rows, read_identities, read_sighting, store_identities
-from plant_perception.store.visits import Visit, visits_of_site
-from plant_perception.study.inheritance import as_new, inherit, pair_leaves, pair_plants
+from plant_perception.store.sightings import delete_identities, plant_rows, sightings_of, store_identities
+from plant_perception.store.visits import Visit, new_chain, visits_of_site
+from plant_perception.study.inheritance import Inheritance, as_new
 from plant_perception.tracking.visit import track
 
 LATEST_CHAINS = 2  # of unaligned visits, that are tried when the site's main chain fails
@@ -32,6 +35,7 @@ class Linker:
         self.chains = sorted({other.chain for other in finals}) or [0]
         self.warnings: list[str] = []
         self._known: dict[int, KnownPlants] = {}  # by chain
+        self._repeated: list[int] = []
 
     def link_provisionally(self, rivals: Mapping[int, int | None]) -> tuple[dict[int, Identity], int]:
         """Identify the rows of one stretch, each with the row that it takes the place of. The register is not told."""
@@ -48,25 +52,38 @@ class Linker:
             if identity.plant.id == NEW and row in held and all(one.plant.id != held[row] for one in tracked):
                 identities[row] = replace(identity, plant=Link(held[row], identity.plant.confidence))
         identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
-        self._connection.executemany("DELETE FROM identities WHERE plant = ?", [(row,) for row in rivals.values()])
+        delete_identities(self._connection, rivals.values())
         store_identities(self._connection, self.visit, identities)
         return identities, chain
 
     @without_collector()
     def link(self) -> tuple[dict[int, Identity], int]:
-        """Identify the whole visit for good. Return the identities by row, and the chain that the visit joins."""
+        """Identify the whole visit for good, with the ids of its earlier measurements.
+
+        Return the identities by row, and the chain that the visit joins.
+        """
         plants = observed_plants(self._connection, self.visit)
         tracked, chain = self._track(list(plants.values()), whole=True)
-        identities = dict(zip(plants, tracked, strict=True))
-        if self.replaced and chain >= self.replaced.chain:
-            chain = self.replaced.chain
-            self._inherit(self.replaced, plants, identities)
+        earlier = measurements(self._connection, self.replaced) if self.replaced else []
+        old = [earlier_plants(self._connection, one) for one in earlier]
+        inheritance = Inheritance(list(plants.values()), old, self.settings.single_plant)
+        if self.replaced:  # it stays in its chain, unless it can now be aligned with an older one
+            chain = min(chain, self.replaced.chain if inheritance.chain is None else inheritance.chain)
+            tracked = inheritance.identities(tracked, chain)
+        self._repeated = inheritance.repeated
         register = Register(self._connection, self.visit.site)
-        identities = {row: register.complete(identity, plants[row]) for row, identity in identities.items()}
+        identities = {row: register.complete(one, plants[row]) for row, one in zip(plants, tracked, strict=True)}
         register.save()
         store_identities(self._connection, self.visit, identities)
+        if self.replaced:
+            for row, keys in zip(plants, inheritance.keys(list(identities.values()), chain), strict=True):
+                inherit_keys(self._connection, row, keys)
         self._follow_exclusions(identities)
         return identities, chain
+
+    def supersede(self, connection: sqlite3.Connection, replaced: Visit) -> None:
+        """Keep what the linked visit replaces as its earlier measurement."""
+        supersede(connection, replaced, self.visit, self._repeated)
 
     def _track(self, plants: Sequence[Plant], whole: bool) -> tuple[list[Identity], int]:
         """Join the first chain of visits that the plants can be aligned with, or else start a new chain."""
@@ -86,50 +103,22 @@ class Linker:
                 break
             if tracking.aligned:
                 return list(tracking.identities), chain
-        return [_unknown(plant) for plant in plants], self._new_chain() if plants else self.chains[0]
-
-    def _new_chain(self) -> int:
-        query = "SELECT max(chain) + 1 FROM visits WHERE site = ? AND state != 'open'"
-        return self._connection.execute(query, (self.visit.site,)).fetchone()[0] or 0
-
-    def _inherit(self, replaced: Visit, plants: Mapping[int, Plant], identities: dict[int, Identity]) -> None:
-        """Take over the ids and marks of the measurement that this one replaces."""
-        rows, old_rows = list(plants), list(plant_rows(self._connection, replaced).values())
-        old = [read_sighting(self._connection, row, replaced.time) for row in old_rows]
-        pairs = pair_plants(list(plants.values()), [one.plant for one in old], self.settings.single_plant)
-        taken = {old[index].identity.plant.id for index in pairs.values()}
-        for index, row in enumerate(rows):
-            if index in pairs:
-                identities[row] = inherit(plants[row], identities[row], old[pairs[index]])
-                self._copy_marks(row, plants[row], old_rows[pairs[index]], old[pairs[index]].plant)
-            elif identities[row].plant.id in taken:
-                identities[row] = as_new(identities[row])
-
-    def _copy_marks(self, row: int, plant: Plant, old_row: int, old: Plant) -> None:
-        marks = self._connection.execute(
-            "SELECT leaf, correction, kind FROM marks WHERE plant = ?", (old_row,)
-        ).fetchall()
-        if marks:
-            numbers = {0: 0} | {j + 1: i + 1 for i, j in pair_leaves(plant, old).items()}
-            kept = [(row, numbers[leaf], correction, kind) for leaf, correction, kind in marks if leaf in numbers]
-            self._connection.executemany("REPLACE INTO marks VALUES (?, ?, ?, ?)", kept)
+        return [_unknown(plant) for plant in plants], new_chain(
+            self._connection, self.visit.site
+        ) if plants else self.chains[0]
 
     def _follow_exclusions(self, identities: Mapping[int, Identity]) -> None:
-        """A leaf that is excluded for the season is excluded on this visit too."""
+        """A leaf whose nearest sighting is excluded for the season is excluded on this visit too."""
         rows = {identity.plant.id: row for row, identity in identities.items()}
-        others = {other.id: other for other in self._others}
-        marks = self._connection.execute(
-            "SELECT i.visit, i.plant_id, m.leaf, m.correction FROM marks m CROSS JOIN identities i USING (plant) "
-            "WHERE m.kind = 'excluded'"
-        )
-        for visit, plant_id, number, correction in marks.fetchall():
-            if visit in others and plant_id in rows:
-                (marked,) = read_identities(self._connection, others[visit], plant_id).values()
-                for leaf, link in enumerate(identities[rows[plant_id]].leaves, 1):
-                    if link.id == marked.leaves[number - 1].id:
-                        self._connection.execute(
-                            "REPLACE INTO marks VALUES (?, ?, ?, 'excluded')", (rows[plant_id], leaf, correction)
-                        )
+        for plant_id in plants_with_exclusions(self._connection, self.visit.site) & set(rows):
+            nearest: dict[int, list[int]] = {}
+            seen = sightings_of(self._connection, self.visit.site, plant_id)
+            for _, row, identity in sorted(seen, key=lambda one: abs(one[0].moment - self.visit.moment)):
+                excluded = exclusions(self._connection, row)
+                nearest = {link.id: excluded[leaf] for leaf, link in enumerate(identity.leaves, 1)} | nearest
+            for leaf, link in enumerate(identities[rows[plant_id]].leaves, 1):
+                for correction in nearest.get(link.id, ()):
+                    store_marks(self._connection, [(rows[plant_id], leaf)], correction, "excluded")
 
 
 def _unknown(plant: Plant) -> Identity:

@@ -14,12 +14,14 @@ from plant_perception.store.visits import (
     visit_key,
     visits_of_site,
 )
+from plant_perception.study.exchanges import follow_redating
 
 
 def redate(connection: sqlite3.Connection, visit: Visit, time: datetime) -> Visit:
     """Give a visit another time. Its ids and corrections stay."""
     moment = _free_moment(connection, visit, moment_of(time), 1)
     key = visit_key(visit.site, time, visit.fingerprint)
+    follow_redating(connection, visit, moment)
     return revise_visit(connection, visit, moment=moment, dated=True, key=key)
 
 
@@ -43,6 +45,7 @@ def set_aside(connection: sqlite3.Connection, visit: Visit, successor: str) -> s
     inputs.note_origin(connection, visit, set_aside_by=number)
     shares_moment = len(select_visits(connection, ENDED, site=visit.site, moment=visit.moment)) > 1
     moment = _free_moment(connection, visit, visit.moment, -1) if shares_moment else visit.moment
+    follow_redating(connection, visit, moment)
     revise_visit(connection, visit, state="removed", moment=moment)
     return f"it takes the place of the visit of {name}; `correct undo` of correction {number} brings that back"
 

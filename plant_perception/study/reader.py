@@ -10,10 +10,10 @@ import numpy as np
 from plant_perception.analysis.genotypes import Comparison, compare_genotypes
 from plant_perception.errors import InputError
 from plant_perception.exports.brapi import write_brapi
-from plant_perception.exports.clouds import cloud_path
-from plant_perception.exports.exporting import detail_columns, refuse_to_overwrite, write_results
-from plant_perception.exports.tables import TABLES
-from plant_perception.io.writing import replacing
+from plant_perception.exports.clouds import cloud_path, find_cloud
+from plant_perception.exports.exporting import detail_columns, write_results
+from plant_perception.exports.tables import TABLES, Sources
+from plant_perception.io.outputs import Outputs
 from plant_perception.model import Plant, Sighting
 from plant_perception.store import database
 from plant_perception.store.gc_pause import without_collector
@@ -22,7 +22,7 @@ from plant_perception.store.observations import observed_plants
 from plant_perception.store.points import LabelledPoints, labelled_cloud, plant_points
 from plant_perception.store.records import Site, layout_warnings, read_sites
 from plant_perception.store.sightings import plant_history, plant_rows, read_sighting
-from plant_perception.store.visits import Visit, numbered, select_visits, visits_of_site
+from plant_perception.store.visits import Visit, damage_reports, numbered, select_visits, visits_of_site
 
 
 class Study:
@@ -33,6 +33,7 @@ class Study:
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.reading(self.folder))
             self.visits = select_visits(self.connection)
+            self.damage = damage_reports(self.connection)  # names the visits whose plants are left out
             self.layout = study_layout(self.folder)
             self._resources = stack.pop_all()
 
@@ -49,36 +50,42 @@ class Study:
         """Return the rows of `leaves`, `growth` or another table, with numbers as numbers and None for unknown."""
         if name not in TABLES:
             raise InputError(f"there is no table `{name}`. The tables are {', '.join(TABLES)}.")
-        table = TABLES[name]
+        table, outputs = TABLES[name], Outputs(self.folder)
+        sources = Sources(self.layout, lambda visit: find_cloud(outputs, visit).relative_to(self.folder))
         details = detail_columns(table, self.visits, self.layout)
         return [
             dict(zip(table.columns, block.head + row, strict=True))
             | {heading: block.details.get(key, "") for key, heading in details.items()}
             for site in self.sites()
-            for block in table.blocks(site, self.layout)
+            for block in table.blocks(site, sources)
             for row in block.rows
         ]
 
-    def export(self, out: str | Path | None = None) -> None:
-        """Write the tables and labelled clouds, by default into the study's folder."""
-        refuse_to_overwrite(Path(out or self.folder))
-        write_results(self.connection, self.layout, Path(out or self.folder))
+    def export(self, out: str | Path | None = None) -> list[str]:
+        """Write the tables and labelled clouds, by default into the study's folder. Each export returns warnings."""
+        with Outputs(Path(out or self.folder)) as outputs:
+            write_results(self.connection, self.layout, outputs)
+        return outputs.warnings
 
-    def export_skeletons(self, out: str | Path, form: Literal["graphml", "mtg"] = "graphml") -> None:
+    def export_skeletons(self, out: str | Path, form: Literal["graphml", "mtg"] = "graphml") -> list[str]:
         """Write a file for each plant on each visit, in folders named like the labelled clouds."""
         from plant_perception.skeleton.export import write_graphml, write_mtg
 
         if form not in ("graphml", "mtg"):
             raise InputError(f"skeletons can't be written as `{form}`. Choose graphml or mtg.")
-        for visit in self.visits:
-            for plant_id, row in plant_rows(self.connection, visit).items():
-                sighting = read_sighting(self.connection, row, visit.time)
-                with replacing(Path(out, cloud_path(visit).stem, f"plant_{plant_id}.{form}")) as path:
-                    {"graphml": write_graphml, "mtg": write_mtg}[form](path, sighting.plant, sighting.identity)
+        with Outputs(Path(out)) as outputs:
+            outputs.remove_scraps()
+            for visit in self.visits:
+                for plant_id, row in plant_rows(self.connection, visit).items():
+                    sighting = read_sighting(self.connection, row, visit.time)
+                    with outputs.write(Path(out, cloud_path(visit).stem, f"plant_{plant_id}.{form}"), b"") as path:
+                        {"graphml": write_graphml, "mtg": write_mtg}[form](path, sighting.plant, sighting.identity)
+        return outputs.warnings
 
-    def export_brapi(self, out: str | Path) -> None:
-        with without_collector():
-            write_brapi(self.sites(), self.folder.resolve().name, Path(out))
+    def export_brapi(self, out: str | Path) -> list[str]:
+        with without_collector(), Outputs(Path(out)) as outputs:
+            write_brapi(self.sites(), self.folder.resolve().name, outputs)
+        return outputs.warnings
 
     def compare_genotypes(self) -> list[Comparison]:
         return compare_genotypes(self.sites())
@@ -104,9 +111,9 @@ def set_layout(folder: str | Path, path: str | Path) -> list[str]:
     """Give a study its trial layout. Return warnings where the plants don't fit it."""
     layout = read_layout(Path(path))
     database.require(Path(folder))
-    save_layout(layout, Path(folder))
+    warnings = save_layout(layout, Path(folder))
     with Study(folder) as study:
-        return layout_warnings(study.connection, layout)
+        return warnings + layout_warnings(study.connection, layout)
 
 
 def choose_site(visits: Sequence[Visit], name: str | None, mend: str = "Name one with --site") -> str:

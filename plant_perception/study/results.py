@@ -6,8 +6,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from plant_perception.analysis.coverage import blind_to, is_partial
 from plant_perception.model import Correspondence, Identity, Sighting
 from plant_perception.store.points import LabelledPoints, labelled_points
+from plant_perception.store.records import plant_positions
 from plant_perception.store.sightings import last_sighting, read_identities, read_sighting
 from plant_perception.store.visits import Visit, visits_of_site
 from plant_perception.tracking.events import correspondences
@@ -61,7 +63,16 @@ class Result:
                     tracks[identity.plant.id][number] = identity
         for identity in self._identities.values():
             tracks[identity.plant.id][self.number] = identity
-        events = (correspondences(plant_id, tracks[plant_id], [*chain, self.number]) for plant_id in sorted(tracks))
+        chain[self.number] = self.visit
+        positions = plant_positions(self._connection, self.visit.site) if any(map(is_partial, chain.values())) else {}
+        blind = {
+            number: blind_to(visit, {plant_id for plant_id in tracks if number in tracks[plant_id]}, positions)
+            for number, visit in chain.items()
+        }
+        events = (
+            correspondences(plant_id, track, [number for number in chain if plant_id not in blind[number]])
+            for plant_id, track in sorted(tracks.items())
+        )
         return tuple(event for track in events for event in track if event.to_visit == self.number)
 
     def labelled(self) -> Iterator[LabelledPoints]:

@@ -1,19 +1,17 @@
 """A script for each plant, with its points and leaves on every visit. The page loads one when it is looked at."""
 
 import json
-import re
 import sqlite3
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from plant_perception.analysis.growth import growth_rows
-from plant_perception.store.database import explained
-from plant_perception.store.points import plant_points
+from plant_perception.io.outputs import Outputs
+from plant_perception.store.points import DamagedPoints, plant_points
 from plant_perception.store.records import Record, Site
 from plant_perception.store.sightings import read_identities
 
@@ -22,33 +20,35 @@ FEWEST_POINTS, MOST_POINTS = 600, 8000  # of a plant on one visit
 STEPS = 1023  # a point is packed as three coordinates of ten bits
 
 
-def write_plants(connection: sqlite3.Connection, sites: Sequence[Site], out: Path) -> None:
+def write_plants(connection: sqlite3.Connection, sites: Sequence[Site], outputs: Outputs) -> None:
     sightings = sum(len(records) for site in sites for records in site.records)
     budget = int(np.clip(POINT_BUDGET / max(sightings, 1), FEWEST_POINTS, MOST_POINTS))
-    with explained(out):
-        out.mkdir(parents=True, exist_ok=True)
-        for stale in out.glob("*.js"):
-            if re.fullmatch(r"\d+-\d+", stale.stem):
-                stale.unlink()
-        for index, site in enumerate(sites):
-            growth = defaultdict(list)
-            for row in growth_rows(site):
-                growth[row.plant_id].append(row._asdict())
-            for plant_id, visits in _visits(connection, site, budget).items():
-                plant = json.dumps({"visits": visits, "growth": growth[plant_id]}, separators=(",", ":"))
-                (out / f"{index}-{plant_id}.js").write_text(f"plantLoaded({index},{plant_id},{plant});\n")
+    for index, site in enumerate(sites):
+        growth = defaultdict(list)
+        for row in growth_rows(site):
+            growth[row.plant_id].append(row._asdict())
+        for plant_id, visits in _visits(connection, site, budget, outputs.warnings).items():
+            plant = json.dumps({"visits": visits, "growth": growth[plant_id]}, separators=(",", ":"))
+            path = outputs.folder / "plants" / f"{index}-{plant_id}.js"
+            outputs.write_text(path, f"plantLoaded({index},{plant_id},{plant});\n", b"plantLoaded(")
+    outputs.remove_others(outputs.folder / "plants")
 
 
-def _visits(connection: sqlite3.Connection, site: Site, budget: int) -> dict[int, list[dict[str, Any]]]:
+def _visits(
+    connection: sqlite3.Connection, site: Site, budget: int, warnings: list[str]
+) -> dict[int, list[dict[str, Any]]]:
     plants = defaultdict(list)
     for number, (visit, records) in enumerate(zip(site.visits, site.records, strict=True), 1):
         by_row, identities = {record.row: record for record in records}, read_identities(connection, visit)
-        for row, points, organs in plant_points(connection, visit):
-            record = by_row[row]
-            leaf_ids = np.array([0, *(link.id for link in identities[row].leaves)])
-            # Turned into the frame in which the plant's visits agree, so that a leaf stays put from one to the next.
-            cloud = _packed(points @ record.identity.pose[:3, :3].T, leaf_ids[organs], record, budget)
-            plants[record.plant.plant_id].append({"number": number, "leaves": _leaves(record), **cloud})
+        try:
+            for row, points, organs in plant_points(connection, visit):
+                record = by_row[row]
+                leaf_ids = np.array([0, *(link.id for link in identities[row].leaves)])
+                # Turned into the frame in which the plant's visits agree, so that a leaf stays put between them.
+                cloud = _packed(points @ record.identity.pose[:3, :3].T, leaf_ids[organs], record, budget)
+                plants[record.plant.plant_id].append({"number": number, "leaves": _leaves(record), **cloud})
+        except DamagedPoints as error:
+            warnings.append(str(error))
     return plants
 
 
