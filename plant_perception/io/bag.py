@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,15 +25,6 @@ Source = Path | Sequence[Path]  # a bag's folder or file, or the files of a spli
 
 def is_bag(path: Path) -> bool:
     return bool(parts_in([path])) or (path / "metadata.yaml").is_file()
-
-
-def start_time(source: Source) -> datetime:
-    """Return when the first message was recorded."""
-    with Bag(source) as bag:
-        for record in bag.records(bag.topics):
-            return datetime.fromtimestamp(record.time / SECOND, timezone.utc)
-        damage = " ".join(bag.damage.values())
-        raise InputError(f"{bag.path} holds no readable message; record it again. {damage}".strip())
 
 
 def recordings(files: Sequence[Path]) -> list[list[Path]]:

@@ -9,7 +9,8 @@ from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
 
 from plant_perception.errors import InputError
-from plant_perception.io.bag import fingerprint, is_bag, start_time
+from plant_perception.io.bag import fingerprint, is_bag
+from plant_perception.io.fingerprints import beginning_of
 from plant_perception.io.messages import SECOND, message, ros1_types, serialise, standard_types
 
 STORAGES = [StoragePlugin.MCAP, StoragePlugin.SQLITE3]
@@ -68,7 +69,7 @@ def test_a_folder_and_its_bare_file(tmp_path, Drive, fuse, clean, storage, mode)
         mapped = fuse(path)
         assert is_bag(path) and np.array_equal(mapped.points, clean)
         assert mapped.notes == ["fusing /points in 'map'"]
-        assert start_time(path).timestamp() == 1_800_000_000
+        assert beginning_of(path).time.timestamp() == 1_800_000_000
 
 
 @pytest.mark.parametrize("compression", [None, "BZ2", "LZ4"])
@@ -146,3 +147,5 @@ def test_a_fingerprint_follows_content_and_not_names(tmp_path, Drive, record):
     first, other = record(Drive().messages()), record(Drive(noise=0.001).messages())
     copy = shutil.copy(data_file(first), tmp_path / "renamed.mcap")
     assert fingerprint(first) == fingerprint(copy) != fingerprint(other)
+    converted = write_ros1(tmp_path / "short.bag", Drive(seconds=1).messages(), "LZ4")
+    assert beginning_of(first) == beginning_of(converted) != beginning_of(other)
