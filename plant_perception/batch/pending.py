@@ -12,7 +12,7 @@ from plant_perception.batch.recognising import Kind, Match, recognise
 from plant_perception.batch.remembered import changed_settings
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.store.inputs import note_origin, read_origins
+from plant_perception.store.inputs import Origin, note_origin, read_origins
 from plant_perception.store.visits import ALL, ENDED, Visit, amend_visit, first_visit, select_visits, visits_of_site
 from plant_perception.study import mending
 
@@ -50,6 +50,7 @@ class _Planner:
     def __init__(self, connection: sqlite3.Connection, asked: Settings, redo: bool, pending: Pending) -> None:
         self._connection, self._asked, self._redo, self._warnings = connection, asked, redo, pending.warnings
         self._origins = read_origins(connection)
+        self._by_content = {visit.fingerprint: visit for visit in select_visits(connection)}
         self._first: dict[tuple, Job] = {}  # of the jobs for one visit
         self.planned: dict[int, Job] = {}  # by the id of its match
 
@@ -63,11 +64,11 @@ class _Planner:
 
     def _for_new(self, match: Match) -> Job:
         job = match.job
-        if twin := first_visit(self._connection, site=job.scan.site, fingerprint=job.fingerprint):
+        if twin := self._by_content.get(job.fingerprint):
             self._warn(
                 job,
-                f"the study has the same content at another time ({twin.stamp or 'undated'}); "
-                "if that time was wrong, use `correct remove-visit`",
+                f"the study has the same content at site {twin.site}, {twin.stamp or 'undated'}; "
+                "if that is wrong, use `correct remove-visit`",
             )
         return replace(job, displaces=match.displaced)
 
@@ -77,7 +78,7 @@ class _Planner:
             self._warn(job, f"its visit of {visit.stamp} stays as it is, since the file now holds another row's scan")
             return None
         if visit.state == "removed":
-            if match.kind is not Kind.SAME or not mending.bring_back(self._connection, visit):
+            if not mending.bring_back(self._connection, visit):
                 self._warn(job, "skipped, since it was removed from the study; `correct undo` brings it back")
                 return None
             self._warn(job, "its earlier visit was brought back")
@@ -92,15 +93,17 @@ class _Planner:
             self._set_aside(job, match.displaced)
         if job.later_parts and visit.fingerprint != job.fingerprint:
             self._set_aside_parts(job)
-        return self._unless_known(_with_details(job, visit), visit)
+        is_copy = match.kind in (Kind.COPY, Kind.RELISTED) and visit.fingerprint != job.fingerprint
+        return self._unless_known(replace(_with_details(job, visit), is_copy=is_copy), visit)
 
     def _unless_known(self, job: Job, visit: Visit) -> Job | None:
+        listing = self._origins.get(visit.id, Origin()).listing
         if self._redo or visit.fingerprint not in ("", job.fingerprint):
             time = job.scan.time if job.listing or not visit.fingerprint else visit.time if visit.dated else None
-            return replace(job, scan=replace(job.scan, time=time), replaces=visit)
+            return replace(job, scan=replace(job.scan, time=time), listing=job.listing or listing, replaces=visit)
         if job.scan.details != visit.details:
             amend_visit(self._connection, visit, details=json.dumps(job.scan.details))
-        if job.listing and (visit.id not in self._origins or self._origins[visit.id].listing != job.listing):
+        if job.listing not in ("", listing):
             note_origin(self._connection, visit, listing=job.listing)
         if changes := changed_settings(self._connection, job, visit, self._asked):
             self._warn(job, f"skipped, but it was measured with {changes}; give --redo to measure it again")

@@ -54,9 +54,12 @@ def recognise(
     study.assign(matches, Kind.RELISTED, study.relisted)
     study.assign(matches, Kind.CHANGED, study.changed)
     for match in matches:
-        returns = match.kind is Kind.SAME and match.visit and study.origin(match.visit).set_aside_by
-        if match.kind in (Kind.NEW, Kind.RELISTED) or (returns and match.visit and match.visit.state == "removed"):
+        if match.kind in (Kind.NEW, Kind.RELISTED):
             match.displaced = study.claim(study.changed(match.job) or study.in_row(match.job))
+        elif match.kind is Kind.SAME and match.visit and study.is_set_aside(match.visit):  # what replaced it goes now
+            match.displaced = study.claim(
+                study.relisted(match.job) or study.changed(match.job) or study.in_row(match.job)
+            )
     return matches
 
 
@@ -82,6 +85,9 @@ class _Study:
     def origin(self, visit: Visit) -> Origin:
         return self._origins.get(visit.id, Origin())
 
+    def is_set_aside(self, visit: Visit) -> bool:
+        return visit.state == "removed" and self.origin(visit).set_aside_by is not None
+
     def assign(self, matches: Iterable[Match], kind: Kind, find: Callable[[Job], Sequence[Visit]]) -> None:
         for match in matches:
             if match.kind is Kind.NEW and (visit := self.claim(find(match.job))):
@@ -103,20 +109,19 @@ class _Study:
         return sorted(found, key=lambda visit: (visit.state != "final", visit.key != key))
 
     def overwritten(self, job: Job) -> list[Visit]:
-        return self.at_path(job) if len(self._times[job.scan.site, job.source]) > 1 else []
+        is_reused = len(self._times[job.scan.site, job.source]) > 1
+        return sorted(self.at_path(job), key=lambda visit: visit.state != "final") if is_reused and job.listing else []
 
     def copied(self, job: Job) -> list[Visit]:
         """A bag that was stored without its recording's fingerprint is known by when it starts."""
-        found = [
-            visit
-            for visit in (self._by_site[job.scan.site] if job.is_bag else ())
-            if (
-                recording == job.recording and (_is_at(job, visit) or not job.listing)
-                if (recording := self.origin(visit).recording)
-                else _starts_with(job, visit)
-            )
-        ]
-        return sorted(found, key=lambda visit: visit.state != "final")
+
+        def is_same_recording(visit: Visit) -> bool:
+            recording = self.origin(visit).recording
+            is_same = recording == job.recording if recording else _starts_with(job, visit)
+            return is_same and (_is_at(job, visit) or not job.listing)
+
+        visits = self._by_site[job.scan.site] if job.is_bag else ()
+        return [visit for visit in visits if visit.state == "final" and is_same_recording(visit)]
 
     def relisted(self, job: Job) -> list[Visit]:
         twins = self._free([*self._by_content[job.fingerprint], *self._by_content[job.recording]])

@@ -38,20 +38,20 @@ class Storer:
         """Return None if the study has a fuller copy. `after` is the site's next input. Raises InputError."""
         recording = job.scan.site, job.scan.time, job.recording
         if job.recording and recording in self._recordings:
-            job = replace(job, replaces=self._recordings[recording])
+            job = replace(job, replaces=self._recordings[recording], is_copy=True)
         earlier, visits = job.replaces or job.displaces, visits_of_site(self._connection, job.scan.site)
         if not outcome.sizes and earlier and plant_rows(self._connection, earlier):
             raise InputError(f"{job.scan.path}: its earlier measurement stays, since {NO_PLANT}.")
-        if job.replaces and self._is_lesser_copy(job, job.replaces, outcome):
+        if job.replaces and job.is_copy and self._is_lesser_copy(job.replaces, outcome):
             self._warn(job, f"skipped, since the study has more of this recording, from {job.replaces.source}")
             return None
         if reading := reading_of(job, outcome):
             stored = self._neighbour(job, visits)
             if neighbour := stored or after:
                 check_units(reading, neighbour, is_stored=bool(stored))
+        details = (job.replaces.details if job.replaces else lasting_details(visits)) | job.scan.details
         if job.displaces:
             job = self._make_way(job, job.displaces, visits, outcome)
-        details = lasting_details([visit for visit in visits if visit != job.displaces]) | job.scan.details
         result = self._write(job, choice, task, outcome, details)
         self._sizes[result.visit.id], self._recordings[recording] = outcome.size, result.visit
         return result
@@ -68,7 +68,9 @@ class Storer:
         with transaction(self._connection, pipeline.folder):
             note_origin(self._connection, visit, listing=job.listing, recording=job.recording)
             remember(self._connection, visit, choice)
-        if not old or old.fingerprint in ("", job.fingerprint):
+        if not old or job.is_copy or old.fingerprint in ("", job.fingerprint):
+            if old and job.is_copy:
+                self._warn(job, f"it is the recording of {old.source}, and takes over that visit")
             return pipeline.end_visit()
         # The file that the old visit came from may be gone, so that visit is kept where it can be brought back.
         told: list[str] = []
@@ -85,9 +87,7 @@ class Storer:
             self._warn(job, set_aside(self._connection, wrong, job.source))
         return job
 
-    def _is_lesser_copy(self, job: Job, stored: Visit, outcome: Outcome) -> bool:
-        if not job.is_bag or stored.fingerprint in ("", job.fingerprint):
-            return False
+    def _is_lesser_copy(self, stored: Visit, outcome: Outcome) -> bool:
         plants = len(plant_rows(self._connection, stored))
         if outcome.is_cut_off:
             return len(outcome.sizes) <= plants

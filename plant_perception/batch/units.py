@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from plant_perception.errors import InputError
-from plant_perception.io.clouds import METRES
+from plant_perception.io.units import METRES
 from plant_perception.model import Plant
 from plant_perception.tracking.habit import FASTEST_GROWTH, REACH_SCATTER, reach_of
 

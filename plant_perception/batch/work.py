@@ -88,15 +88,14 @@ def run(task: Task) -> Outcome:
 
 def _read(task: Task, outcome: Outcome) -> Cloud:
     """A site's field of organs holds for the files that have it."""
+    name = task.settings.organs
     try:
         return read_cloud(task.path, task.settings)
     except InputError:
-        if "organs" not in task.kept or task.settings.organs.casefold().removeprefix("scalar_") in field_names(
-            task.path
-        ):
+        if "organs" not in task.kept or name.casefold().removeprefix("scalar_") in field_names(task.path):
             raise
     outcome.settings = task.settings.model_copy(update={"organs": ""})
-    outcome.notes.append(f"it has no field `{task.settings.organs}`, so its organs are left to the segmenter")
+    outcome.notes.append(f"it has no field `{name}`, so its organs are left to the segmenter")
     return read_cloud(task.path, outcome.settings)
 
 

@@ -15,11 +15,7 @@ def process(
     out: Annotated[Path, Option(metavar="DIR", help="The study. Visits that it has already are skipped.")],
     single_plant: Annotated[
         bool | None,
-        Option(
-            "--single-plant/--no-single-plant",
-            help="Each input is one plant, which may have been moved.",
-            show_default=False,
-        ),
+        Option("--single-plant/--no-single-plant", help="Each input is one plant, which may have been moved."),
     ] = None,
     organs: Annotated[str | None, Option(metavar="FIELD", help="Take organs from this point field.")] = None,
     units: Annotated[str | None, Option(metavar="m|cm|mm", help="Unit of cloud files.  [default: m]")] = None,

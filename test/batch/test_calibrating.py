@@ -15,7 +15,7 @@ from plant_perception.synthesis.truth import time_at
 
 @pytest.fixture
 def bags(tmp_path, monkeypatch):
-    def stretches(path, settings, on_progress, on_note, calibrations=()):
+    def stretches(path, settings, on_progress, on_note, calibrations, on_damage):
         on_note("fusing /points")
         delay = 0.1 + sum(one.delay_s for one in calibrations)
         found = Calibration("lidar", "base_link", (0.0,) * 6, (0.0,) * 6, delay, (0.001,) * 7)
