@@ -170,7 +170,7 @@ class Outputs:
 
     @cached_property
     def _manifest(self) -> dict[Path, list[Version]]:
-        versions = defaultdict(list)
+        versions: dict[Path, list[Version]] = defaultdict(list)
         with suppress(FileNotFoundError, NotADirectoryError):
             for line in (self.folder / MANIFEST).read_bytes().splitlines():
                 with suppress(TypeError, ValueError):  # a full disk may have cut the line

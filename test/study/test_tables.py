@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from openpyxl import Workbook
 
-from plant_perception import InputError, Study, set_layout
+from plant_perception import InputError, Pipeline, Study, set_layout
 from plant_perception.store.layout import read_layout
+from plant_perception.synthesis.truth import time_at
 
 RECTANGLES = [
     ["Plot", "Genotype", "Rep", "X min", "X max", "Y min", "Y max"],
@@ -127,3 +128,26 @@ def test_brapi_gives_each_leaf_as_a_variable_of_its_plant(season, tmp_path):
     terms = {one["observationVariableDbId"]: one["trait"].get("traitDbId") for one in variables}
     assert set(terms) == {key[2] for key in values}
     assert (terms["height_m"], terms["leaf_2_length_m"], terms["leaf_count"]) == ("TO:0000207", "TO:0002690", None)
+
+
+@pytest.mark.parametrize("column", ["rep", "block"])
+def test_plot_numbers_may_start_again_in_each_replicate(field, tmp_path, column):
+    field.visit(20)
+    pieces = ["1,a,1,-0.2,0.2", "1,a,1,0.2,0.6", "1,b,2,0.6,1.0", "1,a,3,1.0,1.6"]
+    lines = [f"plot,genotype,{column},x_min,x_max,y_min,y_max", *(f"{piece},-1,1" for piece in pieces)]
+    (tmp_path / "layout.csv").write_text("\n".join(lines))
+    set_layout(field.folder, tmp_path / "layout.csv")
+    assert [(row["genotype"], row["plant_count"]) for row in field.table("plots")] == [("a", 2), ("b", 1), ("a", 1)]
+
+
+@pytest.mark.parametrize(("plants", "missed"), [((1, 2), []), ((1, 3), [(2, "unseen")])])
+def test_a_cut_off_visit_is_flagged_and_misses_only_the_plants_that_it_passed(field, plants, missed):
+    field.visit(20)
+    with Pipeline(field.folder, field.settings) as pipeline:
+        pipeline.start_visit("row", time_at(21), "cut", flags=("cut_off",))
+        pipeline.add_stretch(field.stretch(21, plants=plants))
+        published = [(one.plant_id, one.event) for one in pipeline.end_visit().correspondences if one.kind == "plant"]
+    assert [row["flags"] for row in field.table("visits")] == ["", "cut_off"]
+    rows = [row for row in field.table("correspondences") if row["kind"] == "plant" and row["to_visit"] == 2]
+    expected = sorted([(plant, "matched") for plant in plants] + missed)
+    assert [(row["plant_id"], row["event"]) for row in rows] == published == expected
