@@ -48,6 +48,8 @@ def _observation(stretch: Stretch, segmentation: Segmentation, outcomes: Sequenc
             plant_numbers[members], organs[members] = len(plants), cloud.organs
         else:
             warnings.append(f"left out the plant at x={cloud.base[0]:.2f} y={cloud.base[1]:.2f}: {outcome!r}")
+    if segmentation.firsts is not None:
+        plant_numbers, organs = plant_numbers[segmentation.firsts], organs[segmentation.firsts]
     is_owned = segmentation.owned
     if stretch.repeated is not None:  # of a plant that was passed twice, the study chooses; the soil stays the first
         is_owned = is_owned & ((plant_numbers > 0) | ~stretch.repeated)

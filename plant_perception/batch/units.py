@@ -13,8 +13,9 @@ from plant_perception.model import Plant
 from plant_perception.tracking.habit import FASTEST_GROWTH, REACH_SCATTER, reach_of
 
 NEAR = 1 / 3  # of the log of a unit's factor: how much the plants may also have grown or shrunk
-# In the training scans and the simulator, a plant that grew by over SURE_FACTOR has gained more than MORE_LEAVES.
-SURE_FACTOR, MORE_LEAVES = 20, 3
+# In the training scans and the simulator, a plant that has grown fivefold has SOME_LEAVES times its leaves or more.
+# One that has grown by SURE_FACTOR has MANY_LEAVES times as many.
+SURE_FACTOR, SOME_LEAVES, MANY_LEAVES = 20, 1.3, 3
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,7 @@ class Reading:
 
 def likely_units(reading: Reading, other: Reading) -> str | None:
     """Return the unit in which `reading` would fit a neighbour in its series, if growth can't explain the two."""
-    small, large = sorted((reading, other), key=lambda one: one.size.reach)
-    growth = math.log(large.size.reach / small.size.reach)
-    days = max((large.time - small.time) / timedelta(1), 0) if large.time and small.time else math.inf
-    in_time = growth <= min(FASTEST_GROWTH * days + 2 * REACH_SCATTER, math.log(SURE_FACTOR))
-    if not reading.units or in_time or large.size.leaf_count >= MORE_LEAVES * small.size.leaf_count:
+    if not reading.units or _may_have_grown(*sorted((reading, other), key=lambda one: one.size.reach)):
         return None
     apart = math.log(other.size.reach / reading.size.reach)
     factors = {units: math.log(METRES[units] / METRES[reading.units]) for units in ("m", "cm", "mm")}
@@ -68,6 +65,14 @@ def check_units(reading: Reading, neighbour: Reading, is_stored: bool) -> None:
             f"{_compared(neighbour, reading)}. First process that file with --redo --units {units}, or remove its "
             f"visit. Then give this one --units {reading.units or 'm'}."
         )
+
+
+def _may_have_grown(small: Reading, large: Reading) -> bool:
+    growth, leaves = large.size.reach / small.size.reach, large.size.leaf_count / small.size.leaf_count
+    days = max((large.time - small.time) / timedelta(1), 0) if large.time and small.time else math.inf
+    had_time = math.log(growth) <= FASTEST_GROWTH * days + 2 * REACH_SCATTER
+    was_emerging = small.size.leaf_count < 2  # such a shoot multiplies its size overnight
+    return leaves >= MANY_LEAVES or (growth < SURE_FACTOR and (was_emerging or (had_time and leaves >= SOME_LEAVES)))
 
 
 def _compared(wrong: Reading, right: Reading) -> str:

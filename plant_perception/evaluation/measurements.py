@@ -13,7 +13,7 @@ from plant_perception.evaluation.occasions import visit_at
 from plant_perception.geometry.pairs import cheapest_pairs
 from plant_perception.io.scan_list import time_text
 from plant_perception.io.tables import Columns, Row, read_table
-from plant_perception.io.times import day_comes_first, parse_time
+from plant_perception.io.times import column_formats, parse_time
 from plant_perception.io.writing import replacing
 from plant_perception.store.records import LeafRow, Record, Site
 from plant_perception.store.sightings import read_sighting
@@ -55,7 +55,7 @@ def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Pat
     """Compare a study with a table of measurements, and draw them against each other into `plot`."""
     rows = read_table(Path(table), WHEN, WHO)
     columns = _trait_columns(rows[0], Path(table))
-    day_first = day_comes_first([time_text(row) for row in rows])
+    formats = column_formats([time_text(row) for row in rows])
     pairs = defaultdict(list)
     with Study(folder) as study:
         sites, plants = {site.name: site for site in study.sites()}, []
@@ -63,7 +63,7 @@ def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Pat
             site = sites[choose_site(study.visits, row.cells.get("site"), f"Give {row.where} a `site`")]
             filled = [trait for trait, (name, _) in columns.items() if row.cells[name].casefold() not in UNMEASURED]
             if filled:
-                plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, day_first)], row)))
+                plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, formats)], row)))
         leaves = _find_leaves(
             study, [(row, record) for row, filled, record in plants if record and filled != ["height_m"]]
         )
@@ -108,10 +108,10 @@ def _trait_columns(row: Row, table: Path) -> dict[str, tuple[str, float]]:
     return columns
 
 
-def _visit_index(site: Site, row: Row, day_first: bool | None) -> int:
+def _visit_index(site: Site, row: Row, formats: set[str]) -> int:
     text = time_text(row) or row.text("time")
     if not (text.isdecimal() and len(text) < 5):
-        return site.visits.index(visit_at(site.visits, parse_time(text, row.where, day_first), row.where))
+        return site.visits.index(visit_at(site.visits, parse_time(text, row.where, formats), row.where))
     if not 1 <= int(text) <= len(site.visits):
         raise InputError(f"{row.where}: the site has no visit {text}. Its visits are 1 to {len(site.visits)}.")
     return int(text) - 1

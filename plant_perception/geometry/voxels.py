@@ -1,5 +1,7 @@
 """Even resampling on a grid."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -30,6 +32,12 @@ def resample(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, fl
     return means, voxel, float(size)
 
 
+@njit(cache=True, nogil=True, inline="always")
+def cell_hash(x: Any, y: Any, z: Any) -> int:
+    """Scatter a cell's whole coordinates over the slots of a hash table."""
+    return ((x * 73856093 + y * 19349663 + z * 83492791) * 0x2545F4914F6CDD1D) >> 24
+
+
 @njit(cache=True, nogil=True)
 def _voxelise(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     mask = 15
@@ -42,7 +50,7 @@ def _voxelise(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
         x = np.int64(np.floor(points[i, 0] / size))
         y = np.int64(np.floor(points[i, 1] / size))
         z = np.int64(np.floor(points[i, 2] / size))
-        slot = (((x * 73856093 + y * 19349663 + z * 83492791) * 0x2545F4914F6CDD1D) >> 24) & mask
+        slot = cell_hash(x, y, z) & mask
         v = table[slot]
         while v >= 0 and (cells[v, 0] != x or cells[v, 1] != y or cells[v, 2] != z):
             slot = (slot + 1) & mask

@@ -43,7 +43,7 @@ class Record(NamedTuple):
 
 
 def read_mcap(path: Path, wanted: Collection[str] | None) -> Iterator[Topic | Record]:
-    size, kinds, topics = path.stat().st_size, {}, {}
+    size, kinds, topics = path.stat().st_size, dict[int, str](), dict[int, Topic]()
     with path.open("rb") as stream:
         for record in (wanted is None and _mcap_index(stream, size)) or _mcap_records(stream, size):
             if isinstance(record, Message):

@@ -1,68 +1,72 @@
 """Cloud files: PLY, PCD, LAS, LAZ and rows of text."""
 
 import hashlib
-import io
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from plant_perception.errors import InputError
 from plant_perception.io.cloud_colours import colour_fields, colours_of
-from plant_perception.io.ply import HEADER_REACH, read_vertices
-from plant_perception.io.text_clouds import TextFields
+from plant_perception.io.coordinates import check_coordinates, find_axes
+from plant_perception.io.ply import read_ply
+from plant_perception.io.point_fields import Fields
+from plant_perception.io.text_clouds import read_text
 from plant_perception.model import NOT_PLANT, Cloud
 
 if TYPE_CHECKING:
     from plant_perception.config import Settings
 
-METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
-MOST_POINTS = 500_000_000
-
-Fields = tuple[Sequence[str], Callable[[Sequence[str]], list[np.ndarray]]]  # their names, and a reader of some
-
 
 def read_cloud(path: str | Path, settings: "Settings") -> Cloud:
     """Return the file's finite points in order, in metres with +Z up.
 
-    They have the file's colours, if any, and their organs if `settings.organs` is set.
+    What the file states outweighs `settings.units` and `settings.up`, and a scene is stood on its ground.
+    The points have the file's colours, if any, and their organs if `settings.organs` is set.
     """
-    labels = [settings.organs] if settings.organs else []
-    points, organs, colours = _read(Path(path), settings.units, settings.up, labels, with_colour=True)
+    labels, level = [settings.organs] if settings.organs else [], settings.level and not settings.single_plant
+    points, organs, colours = _read(Path(path), settings.units, settings.up, labels, level, with_colour=True)
     return Cloud(points, organs[0] if organs else None, colours)
 
 
 def read_points(
-    path: Path, units: str = "m", up: str = "z", labels: Sequence[str] = ()
+    path: Path, units: str = "m", up: str = "z", labels: Sequence[str] = (), level: bool = False
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return the (N, 3) finite points, and those fields as whole numbers, with -1 for a missing value."""
-    return _read(path, units, up, labels, with_colour=False)[:2]
+    return _read(path, units, up, labels, level, with_colour=False)[:2]
 
 
 def _read(
-    path: Path, units: str, up: str, labels: Sequence[str], with_colour: bool
+    path: Path, units: str, up: str, labels: Sequence[str], level: bool, with_colour: bool
 ) -> tuple[np.ndarray, list[np.ndarray], np.ndarray | None]:
-    with _opened(path) as (names, read):
-        needed = [_find(path, name, names) for name in ("x", "y", "z", *labels)]
-        channels = [_find(path, name, names) for name in colour_fields(set(map(_plain, names))) if with_colour]
+    with _opened(path) as file:
+        axes, metres = find_axes(path, file, units)
+        needed = axes + [_find(path, name, file.names) for name in labels]
+        colours = colour_fields(set(map(_plain, file.names))) if with_colour else ()
+        channels = [_find(path, name, file.names) for name in colours]
         try:
-            x, y, z, *fields = read(needed + channels)
+            x, y, z, *fields = file.read(needed + channels)
         except InputError:
             if not channels:
                 raise
-            x, y, z, *fields = read(needed)  # a text file's colours may have empty cells, and its points be sound
+            x, y, z, *fields = file.read(needed)  # a text file's colours may have empty cells, and its points be sound
+    check_coordinates(path, (x, y, z), metres)
     points = np.empty((len(x), 3))
+    places = ((0, 1), (1, 1), (2, 1)) if up == "z" or file.is_upright else ((0, 1), (2, 1), (1, -1))
     with np.errstate(invalid="ignore"):
-        points[:, 0], points[:, 1], points[:, 2] = (x, y, z) if up == "z" else (x, -z.astype(float), y)
-    points *= METRES[units]
+        for values, unit, (column, sign) in zip((x, y, z), metres, places, strict=True):
+            np.multiply(values, sign * unit, out=points[:, column], dtype=float)
     finite = np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
     if not finite.any():
         raise InputError(f"{path}: the cloud has no points with finite coordinates. Export it again, or leave it out.")
     if not finite.all():
         points, fields = points[finite], [values[finite] for values in fields]
+    if level and not file.is_upright:
+        from plant_perception.geometry.upright import stood_on_ground
+
+        points = stood_on_ground(points)
     numbers = [_whole_numbers(path, name, values) for name, values in zip(labels, fields, strict=False)]
     return points, numbers, colours_of(fields[len(labels) :])
 
@@ -80,8 +84,8 @@ def unknown_format(path: Path) -> InputError:
 
 
 def field_names(path: Path) -> set[str]:
-    with _opened(path) as (names, _):
-        return set(map(_plain, names))
+    with _opened(path) as file:
+        return set(map(_plain, file.names))
 
 
 @contextmanager
@@ -119,56 +123,22 @@ def _whole_numbers(path: Path, name: str, values: np.ndarray) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def _check_count(path: Path, announced: int, held: int = MOST_POINTS) -> None:
-    claim = f"{path}: it announces {announced:,} points"
-    if announced > MOST_POINTS:
-        raise InputError(f"{claim}, more than the limit of {MOST_POINTS:,}. Split it into sites.")
-    if announced > held:
-        raise InputError(f"{claim}, but is cut off before their end. Copy or export it again.")
-
-
-def _ply(path: Path) -> Fields:
-    announced, vertices = read_vertices(path)
-    _check_count(path, announced, len(vertices))
-    return vertices.dtype.names or (), lambda names: [vertices[name] for name in names]
-
-
 def _pcd(path: Path) -> Fields:
-    from pypcd4 import PointCloud
+    from plant_perception.io.pcd import read_pcd  # its library is slow to load, as is the next one's
 
-    with path.open("rb") as stream:
-        is_text = re.search(rb"(?m)^DATA\s+ascii", stream.read(HEADER_REACH))
-        stream.seek(0)
-        # pypcd4 takes a space at the end of a line for one more column.
-        source: Any = io.BytesIO(b"\n".join(map(bytes.strip, stream))) if is_text else stream
-        cloud = PointCloud.from_fileobj(source)
-    rows = np.atleast_1d(cloud.pc_data)
-    _check_count(path, cloud.metadata.points, len(rows))
-    return rows.dtype.names or (), lambda names: [rows[name] for name in names]
+    return read_pcd(path)
 
 
 def _las(path: Path) -> Fields:
-    import laspy
+    from plant_perception.io.las import read_las
 
-    # The parallel decompressor's threads would not survive the fork of a worker.
-    with laspy.open(path, laz_backend=laspy.LazBackend.Lazrs) as reader:
-        announced = reader.header.point_count
-        _check_count(path, announced)
-        las = reader.read()
-    _check_count(path, announced, len(las.points))
-    others = [name for name in las.point_format.dimension_names if name not in ("X", "Y", "Z")]
-    return ["x", "y", "z", *others], lambda names: [np.asarray(las[name]) for name in names]
-
-
-def _text(path: Path) -> Fields:
-    fields = TextFields(path)
-    return fields.names, fields.read
+    return read_las(path)
 
 
 READERS: dict[str, Callable[[Path], Fields]] = {
-    ".ply": _ply,
+    ".ply": read_ply,
     ".pcd": _pcd,
     ".las": _las,
     ".laz": _las,
-    **dict.fromkeys((".xyz", ".txt", ".csv", ".tsv", ".asc", ".pts"), _text),
+    **dict.fromkeys((".xyz", ".txt", ".csv", ".tsv", ".asc", ".pts"), read_text),
 }

@@ -4,14 +4,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pointcloud2 import PointCloud2, PointField, read_points
 
 from plant_perception.errors import InputError
+from plant_perception.io.coordinates import FLOAT32_REACH
 from plant_perception.io.messages import CLOUD, SECOND, frame_of, message, stamp_of
 
 FORMATS = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8", "i8", "u8"), 1))  # by PointField.datatype
 TIME_FIELDS = ("t", "time", "timestamp", "offset_time", "time_stamp")
 COLOUR_FIELDS = ("rgb", "rgba")
 OPAQUE = np.uint32(0xFF000000)
+PROBES = 64  # points that show how far from zero a frame lies
+BEYOND_EARTH = 2e7  # m; some drivers give such values for no return
 LONGEST_SWEEP = 0.5  # s; per-point times further from the stamp are in units that we don't know
 
 
@@ -41,6 +45,7 @@ def read_frame(topic: str, cloud: Any, max_points: int) -> Frame:
     xyz = np.empty((3, cloud.height, cloud.width), np.result_type(np.float32, *(columns[axis] for axis in "xyz")))
     for row, axis in zip(xyz, "xyz", strict=True):
         row[:] = columns[axis]
+    _check_steps(xyz.reshape(3, -1))
     times = next((_seconds_after(stamp, columns[name].ravel()) for name in TIME_FIELDS if name in columns), None)
     return Frame(topic, frame_id, stamp, xyz.reshape(3, -1), cloud.width, times, _colours(columns))
 
@@ -52,15 +57,32 @@ def read_fields(cloud: Any) -> dict[str, np.ndarray]:
         raise InputError("a frame's header claims more data than it has")
     # Drivers leave row_step at 0, or at its value before they filtered, so trust it only where the data bears it out.
     padded = cloud.row_step > packed_row and 0 <= cloud.height * cloud.row_step - size <= cloud.row_step - packed_row
-    strides = (cloud.row_step if padded else packed_row, cloud.point_step)
-    columns = {}
+    row_step = cloud.row_step if padded else packed_row
+    data: Any = np.frombuffer(cloud.data, np.uint8)[: cloud.height * row_step]
+    if len(data) < cloud.height * row_step:  # the last row's padding is left out
+        data = np.pad(data, (0, cloud.height * row_step - len(data)))
+    order, types, fields = ">" if cloud.is_bigendian else "<", {}, {}
     for field in cloud.fields:
-        if field.datatype in FORMATS:
-            dtype = np.dtype((">" if cloud.is_bigendian else "<") + FORMATS[field.datatype])
-            if field.offset + dtype.itemsize <= cloud.point_step:
-                offset = field.offset if size else 0
-                columns[field.name] = np.ndarray((cloud.height, cloud.width), dtype, cloud.data, offset, strides)
-    return columns
+        if field.name and field.datatype in FORMATS:
+            types[field.name] = np.dtype(order + FORMATS[field.datatype])
+            if field.offset + types[field.name].itemsize <= cloud.point_step:
+                # The library lacks the 64-bit integers, so those pass through it as doubles.
+                fields[field.name] = PointField(field.name, field.offset, min(field.datatype, PointField.FLOAT64))
+    shape = (cloud.height, cloud.width)
+    mended = PointCloud2(cloud.header, *shape, [*fields.values()], False, cloud.point_step, row_step, data, False)
+    points = read_points(mended).reshape(shape)
+    return {name: points[name].view(types[name]) for name in fields}
+
+
+def _check_steps(xyz: np.ndarray) -> None:
+    """Refuse a registered cloud that lies so far from zero, as in UTM, that float32 can't hold its leaves."""
+    sample = np.abs(xyz[:, :: xyz.shape[1] // PROBES + 1]).max(axis=0)
+    returns = sample[(sample > 0) & (sample < BEYOND_EARTH)]
+    if xyz.dtype == np.float32 and len(returns) > PROBES // 8 and returns.min() >= FLOAT32_REACH:
+        raise InputError(
+            f"its points are float32 over {FLOAT32_REACH / 1000:.0f} km from zero, which is too coarse for leaves; "
+            "send them as float64, or in a frame near the field"
+        )
 
 
 def _colours(columns: dict[str, np.ndarray]) -> np.ndarray | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from plant_perception.errors import InputError
 from plant_perception.io.tables import WORKBOOKS, Columns, Row, read_table
-from plant_perception.io.times import day_comes_first, parse_time
+from plant_perception.io.times import column_formats, parse_time
 
 COLUMNS: Columns = {"path": ("file", "filename", "file_name"), "site": (), "time": ("date", "datetime", "timestamp")}
 
@@ -40,11 +40,11 @@ def is_scan_list(path: Path) -> bool:
 def read_scan_list(path: Path) -> tuple[list[Scan], list[InputError]]:
     """Return the usable rows, and what is wrong with each of the others."""
     rows = read_table(path, COLUMNS)
-    day_first = day_comes_first([time_text(row) for row in rows])
+    formats = column_formats([time_text(row) for row in rows])
     scans, faults = [], []
     for row in rows:
         try:
-            time = parse_time(time_text(row) or row.text("time"), row.where, day_first)
+            time = parse_time(time_text(row) or row.text("time"), row.where, formats)
             details = {name: cell for name, cell in row.cells.items() if name not in (*COLUMNS, "date")}
             listed = Path(row.text("path").replace("\\", "/")).expanduser()
             scans.append(Scan(path.parent / listed, row.text("site"), time, details))

@@ -5,12 +5,15 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from plant_perception.errors import InputError
+from plant_perception.io.dialects import find_delimiter, split_rows
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 HEADER_REACH = 50  # rows that may stand above the header
@@ -58,7 +61,7 @@ def read_table(path: Path, required: Columns, optional: Columns | None = None) -
     """Return the filled rows below the first header that has the required columns."""
     known = {**required, **(optional or {})}
     missing = list(required)
-    for grid in _grids(path):
+    for grid in _grids(path, known):
         rows = enumerate(grid, 1)
         for _, headings in islice(rows, HEADER_REACH):
             names = _names(headings, known)
@@ -84,9 +87,13 @@ def _body(path: Path, names: list[str], rows: Iterator[tuple[int, Sequence[str]]
     twice = [name for name in names if name and names.count(name) > 1]
     if twice:
         raise InputError(f"{path}: two columns are called `{twice[0]}`. Rename one.")
-    body = {}
-    for number, row in rows:
-        cells = [cell.strip() for cell in row]
+    body, numbered = {}, list(rows)
+    # R's write.table gives its row names no heading.
+    filled = [row for _, row in numbered if any(row)]
+    has_row_names = all(len(row) == len(names) + 1 and row[0] == str(count) for count, row in enumerate(filled, 1))
+    has_row_names &= any(row[-1] for row in filled)  # and not just a delimiter at each row's end
+    for number, row in numbered:
+        cells = [cell.strip() for cell in row[has_row_names:]]
         if not any(cells) or cells[0].startswith("# ") or cells[0].casefold() == "total":
             continue
         if any(cells[len(names) :]):
@@ -100,8 +107,8 @@ def _body(path: Path, names: list[str], rows: Iterator[tuple[int, Sequence[str]]
     return [Row(where, cells, doubtful) for where, cells in body.items()]
 
 
-def _grids(path: Path) -> Iterator[Iterator[Sequence[str]]]:
-    """Yield each way to read the file as rows of cells: every sheet, or every delimiter."""
+def _grids(path: Path, known: Columns) -> Iterator[Iterator[Sequence[str]]]:
+    """Yield each way to read the file as rows of cells: every sheet, or the text."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path}: a table may have at most {MOST_BYTES // 10**6} MB. Is this the right file?")
@@ -111,7 +118,7 @@ def _grids(path: Path) -> Iterator[Iterator[Sequence[str]]]:
     if path.suffix.lower() in WORKBOOKS:
         yield from _sheets(path, content)
     else:
-        yield from (_delimited(path, decode(path, content), delimiter) for delimiter in ",;\t| ")
+        yield _delimited(path, decode(path, content), known)
 
 
 def decode(path: Path, content: bytes) -> str:
@@ -124,9 +131,14 @@ def decode(path: Path, content: bytes) -> str:
         ) from error
 
 
-def _delimited(path: Path, text: str, delimiter: str) -> Iterator[Sequence[str]]:
+def _delimited(path: Path, text: str, known: Columns) -> Iterator[Sequence[str]]:
+    """The line that names most columns is the header, and only it and the rows below show the delimiter."""
+    head = [line for line in islice(io.StringIO(text, newline=""), HEADER_REACH) if line.strip()]
+    spellings = [rf"(^|_)({'|'.join((name, *aliases))})(_|$)" for name, aliases in known.items()]
+    named = [sum(bool(re.search(spelling, column_name(line))) for spelling in spellings) for line in head]
+    header = max(range(len(head)), key=lambda index: (named[index], index), default=0)
     try:
-        yield from csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+        yield from split_rows(io.StringIO(text, newline=""), find_delimiter(head[header:], head[header:][:1]))
     except csv.Error as error:
         raise InputError(f"{path}: this is not a table ({error}). Save it as CSV or Excel.") from error
 
@@ -135,12 +147,20 @@ def _sheets(path: Path, content: bytes) -> Iterator[Iterator[Sequence[str]]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        _check_unpacked_size(path, content)
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for name in book.sheet_names:
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
             yield ([_cell_text(cell) for cell in row] for row in rows)
     except CalamineError as error:
         raise InputError(f"{path}: the workbook can't be read ({error}). Save it again.") from error
+
+
+def _check_unpacked_size(path: Path, content: bytes) -> None:
+    """Newer workbooks are zip files, of which a small one may unpack to gigabytes."""
+    with suppress(BadZipFile), ZipFile(io.BytesIO(content)) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > MOST_BYTES:
+            raise InputError(f"{path}: a table may unpack to at most {MOST_BYTES // 10**6} MB. Is this the right file?")
 
 
 def _cell_text(cell: object) -> str:

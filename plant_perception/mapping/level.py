@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from plant_perception.errors import InputError
-from plant_perception.mapping.ground_planes import Plane, ground_planes
+from plant_perception.geometry.directions import AGREEING, STEEPEST_SLOPE, UP, angle, snapped, unit
+from plant_perception.geometry.ground_planes import Plane, ground_planes
 from plant_perception.mapping.pixel_grid import TO_OPTICAL
 
-UP = np.array([0.0, 0.0, 1.0])
-STEEPEST_SLOPE = 20.0  # degrees; ground that is tilted by less is taken to be a real slope
 WALL = 60.0  # degrees; a plane that is steeper may as well be a wall or a hedge
-AGREEING = 10.0  # degrees within which two directions are one
 SHORTEST_WAY = 0.3  # m that show a direction of travel
 CLEAR_GROUND = 0.25  # share of the points on a plane that nothing else vouches for
 CLEAR_LENGTH = 0.2  # m of such a plane, as a standard deviation, so 70 cm in all; no flat leaf is as long
@@ -56,7 +53,7 @@ class Evidence:
     @cached_property
     def attitude(self) -> np.ndarray | None:
         """The robot's own up."""
-        return _unit(self.bases[:, :3, 2].sum(axis=0)) if len(self.bases) else None
+        return unit(self.bases[:, :3, 2].sum(axis=0)) if len(self.bases) else None
 
     def shows_level_ground(self) -> bool:
         upright = self.attitude is None or angle(self.attitude, UP) < STEEPEST_SLOPE
@@ -86,7 +83,7 @@ def find_up(evidence: Evidence, way: np.ndarray, frame: str) -> np.ndarray:
     planes = [plane for plane in evidence.planes if drives_across(plane.normal)]
     for plane in planes:
         if attitude is not None and leans and angle(plane.normal, attitude) < AGREEING:
-            return _snapped(plane.normal)
+            return snapped(plane.normal)
     if any(angle(plane.normal, UP) < STEEPEST_SLOPE for plane in evidence.planes):
         return UP
     clear = [plane for plane in planes if plane.share > CLEAR_GROUND and plane.length > CLEAR_LENGTH]
@@ -95,14 +92,14 @@ def find_up(evidence: Evidence, way: np.ndarray, frame: str) -> np.ndarray:
     if attitude is not None and leans:
         # With no ground in view, a base_link that only leans to one side may just be that of a tilted sensor.
         if moved and drives_across(attitude) and (climbs or angle(attitude, UP) > WALL):
-            return _snapped(attitude)
+            return snapped(attitude)
         raise InputError(
             f"'{frame}' is not level: the robot leans by {angle(attitude, UP):.0f}° in it, and no ground under it "
             f"is in view; set `frame` to a level one, {TRUST_IT}"
         )
     for plane in clear:
         if climbs or _is_underfoot(plane, evidence):
-            return _snapped(plane.normal)
+            return snapped(plane.normal)
     if climbs:
         raise InputError(
             f"'{frame}' is not level: the robot moves at {abs(angle(way, UP) - 90):.0f}° to its XY plane, and no "
@@ -130,19 +127,6 @@ def needs_turning(views: Sequence[View], frame: str) -> bool:
     )
 
 
-def levelling(up: np.ndarray) -> np.ndarray:
-    """Return the (4, 4) least turn about the origin that brings a direction to +Z."""
-    axis, turn = np.cross(up, UP), np.eye(4)
-    axis = _unit(axis) if axis.any() else np.array([1.0, 0, 0])
-    turn[:3, :3] = Rotation.from_rotvec(axis * angle(up, UP), degrees=True).as_matrix().round(15)
-    return turn
-
-
-def angle(first: np.ndarray, second: np.ndarray) -> float:
-    """In degrees."""
-    return float(np.degrees(np.arccos(np.clip(_unit(first) @ _unit(second), -1, 1))))
-
-
 def _is_underfoot(plane: Plane, evidence: Evidence) -> bool:
     """Tell a Y-up frame's ground from a wall beside the robot."""
     if len(evidence.bases):
@@ -151,13 +135,3 @@ def _is_underfoot(plane: Plane, evidence: Evidence) -> bool:
     axes = [axis for view in evidence.views if not view.registered for axis in (-view.pose[:3, 1], view.pose[:3, 2])]
     upright = any(angle(axis, UP) < STEEPEST_SLOPE for axis in axes)
     return angle(plane.normal, np.eye(3)[1]) < AGREEING and (abs(plane.middle[1]) < UNDERFOOT or not upright)
-
-
-def _snapped(up: np.ndarray) -> np.ndarray:
-    """A frame with another axis up is level in its own way, and what is left of the tilt is the field's slope."""
-    axis = np.sign(up) * (np.abs(up) == np.abs(up).max())
-    return axis if angle(up, axis) < AGREEING else up
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.linalg.norm(vector)), 1e-12)

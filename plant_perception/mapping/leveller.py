@@ -8,18 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from plant_perception.errors import InputError
+from plant_perception.geometry.directions import UP, angle, levelling
 from plant_perception.io.messages import SECOND
-from plant_perception.mapping.level import (
-    SAMPLE,
-    UP,
-    Evidence,
-    View,
-    angle,
-    find_up,
-    levelling,
-    looks_x_forward,
-    needs_turning,
-)
+from plant_perception.mapping.level import SAMPLE, Evidence, View, find_up, looks_x_forward, needs_turning
 from plant_perception.mapping.pixel_grid import TO_OPTICAL
 from plant_perception.mapping.posed import Posed
 from plant_perception.mapping.poses import LEVELLED, NoPose, PoseTree

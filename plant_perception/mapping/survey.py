@@ -10,7 +10,7 @@ from plant_perception.io.bag import Bag
 from plant_perception.io.bag_formats import Record
 from plant_perception.io.messages import CAMERA_INFO, CLOUD, ODOMETRY, SCAN, SECOND, TF
 from plant_perception.mapping.frames import Sensor
-from plant_perception.mapping.poses import NoPose, PoseTree, is_map, tracked_frame
+from plant_perception.mapping.poses import BASE_FRAMES, NoPose, PoseTree, is_map, tracked_frame
 from plant_perception.mapping.sensors import choose_sensors
 from plant_perception.mapping.topics import SENSOR_KINDS, Heard, candidates, hear, suggests_depth, vendor_mends
 
@@ -34,6 +34,7 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
     odometry = _named(bag, (ODOMETRY,), (settings.odometry,) if settings.odometry else ()) or _of_kind(bag, (ODOMETRY,))
     awaited = {*named} or {name for name in topics if bag.topics[name] == CLOUD or _is_depth(bag, name)}
     tree, heard, mounts, spare, start = PoseTree(), dict[str, Heard](), [], {}, None
+    moving: set[str] = set()  # the frames whose poses come on /tf
     for record in bag.records({*topics, *tf, *odometry} if topics else ()):
         (name, kind), start = record.topic, start or record.time
         if name in heard or name in spare:
@@ -46,6 +47,7 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
             elif name in tf:
                 tree.add_tf(content, is_static(name))
                 mounts += [record] if is_static(name) else []
+                moving.update(each.child_frame_id.lstrip("/") for each in content.transforms if not is_static(name))
             elif first := hear(name, kind, content):
                 heard[name] = first
         roots = {each.topic: tree.ancestors(each.frame_id)[-1] for each in heard.values() if each.measures}
@@ -72,7 +74,9 @@ def survey(bag: Bag, settings: MappingSettings) -> Plan:
         raise InputError(f"{bag.path} has {error}") from error
     if not choice.sensors or (named and choice.faults):
         raise InputError(f"{bag.path} {_lack(bag, topics, choice.faults)}. {_damage(bag)}".strip())
-    target = _target(bag, tree, [frames[sensor.topic] for sensor in choice.sensors], settings.frame.lstrip("/"))
+    carried = [frames[sensor.topic] for sensor in choice.sensors]
+    _check_mounted(bag, tree, carried, [*parts.values(), *moving], settings.frame.lstrip("/"))
+    target = _target(bag, tree, carried, settings.frame.lstrip("/"))
     infos = {name: each.first for name, each in heard.items() if each.role == "info"}
     notes = choice.notes + [f"leaving out {fault}" for fault in choice.faults]
     return Plan(choice.sensors, tf + useful, target, mounts, infos, notes + ([] if named else vendor_mends(bag.topics)))
@@ -112,6 +116,20 @@ def _named(bag: Bag, kinds: tuple[str, ...], names: tuple[str, ...]) -> list[str
         what, choice = "sensor" if CLOUD in kinds else kinds[0], ", ".join(found) or "none"
         raise InputError(f"{bag.path} has no {what} topic {', '.join(absent)}; choose among those it has: {choice}")
     return wanted
+
+
+def _check_mounted(bag: Bag, tree: PoseTree, frames: list[str], tracked: list[str], chosen: str) -> None:
+    """Refuse a bag that has the robot's poses, but no link from the robot to any of its sensors."""
+    tops = {tree.ancestors(frame)[-1] for frame in frames}
+    robots = sorted(frame for frame in tracked if frame not in tree or tree.is_world(tree.ancestors(frame)[-1]))
+    if not robots or any(map(tree.is_world, tops)) or tops & {tree.ancestors(frame)[-1] for frame in (*robots, chosen)}:
+        return
+    robot = next((frame for frame in robots if frame.endswith(BASE_FRAMES)), robots[0])
+    cause = "its /tf_static lacks that link" if any(map(is_static, bag.topics)) else "it has no /tf_static"
+    raise InputError(
+        f"{bag.path} has poses of '{robot}', but not the mount of '{min(tops)}' on it, since {cause}; "
+        "record /tf_static with the mount, or, if this is a later part of a split bag, give the first part too"
+    )
 
 
 def _target(bag: Bag, tree: PoseTree, frames: list[str], chosen: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.geometry.bounds import inside
+from plant_perception.geometry.repeats import first_occurrences
 from plant_perception.model import NOT_PLANT, STEM, Cloud, PlantCloud, Stretch
 from plant_perception.networks.device import choose_device
 from plant_perception.segmentation.ground import Ground, find_ground
@@ -30,6 +31,7 @@ VOTE_ERROR = 2.5  # voxels within which the end of the stem refines the stem bas
 class Segmentation:
     plants: list[tuple[np.ndarray, PlantCloud]]  # those that the stretch owns, with the indices of their points
     owned: np.ndarray  # (N,) which points the stretch answers for: its plants', and its core's that are no plant's
+    firsts: np.ndarray | None = None  # (N,) where points repeat, the first of each, which stands for them all
 
 
 @dataclass(frozen=True)
@@ -46,28 +48,35 @@ class _Scene:
 
 def segment(stretch: Stretch, settings: Settings, each: Each = map) -> Segmentation:
     cloud, owned = stretch.cloud, inside(stretch.cloud.points, stretch.core)
-    rows, origin, points = _sound_points(cloud, settings)
+    firsts = None if stretch.voxel_size else first_occurrences(cloud.points, cloud.organs)  # a map has no repeats
+    rows, origin, points = _sound_points(cloud, firsts, settings)
     if len(rows) < FEWEST_POINTS:
         return Segmentation([], owned)
-    ground, stand = _find_stand(points, cloud.organs, settings, each)
-    scene = _Scene(rows, origin, points, cloud.organs, ground, stand)
+    given = cloud.organs if cloud.organs is None or firsts is None else cloud.organs[rows]
+    ground, stand = _find_stand(points, given, settings, each)
+    scene = _Scene(rows, origin, points, given, ground, stand)
 
     in_core, chosen = inside(origin + stand.bases, stretch.core, max(BORDER, stand.voxel)), []
     for index, members in enumerate(stand.members()):
         owned[rows[members]] = is_ours = settings.single_plant or in_core[index]
         if is_ours and len(members) >= FEWEST_POINTS:
             chosen.append((index, members))
-    return Segmentation(in_batches(partial(_with_organs, scene, settings), chosen, each), owned)
+    plants = in_batches(partial(_with_organs, scene, settings), chosen, each)
+    return Segmentation(plants, owned if firsts is None else owned[firsts], firsts)
 
 
-def _sound_points(cloud: Cloud, settings: Settings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Choose the points to work on: all that the user labelled, or else those on a surface.
+def _sound_points(
+    cloud: Cloud, firsts: np.ndarray | None, settings: Settings
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Choose the points to work on: all that the user labelled, or else those on a surface, each once.
 
     Returns their indices, an origin among them, and the points from there in float32.
     """
     x, y, z = cloud.points.T
     blank = (x == 0) & (y == 0) & (z == 0)  # as scanners write each ray with no return
     sound = np.flatnonzero(~blank) if cloud.organs is None and blank.sum() > 1 else np.arange(len(blank))
+    if firsts is not None:
+        sound = sound[firsts[sound] == sound]
     if not len(sound):
         return sound, np.zeros(3), np.empty((0, 3), np.float32)
     origin = np.median(cloud.points[sound[:: len(sound) // 99 + 1]], axis=0)

@@ -6,7 +6,7 @@ from openpyxl import Workbook
 from plant_perception import InputError
 from plant_perception.io.scan_list import Scan, is_scan_list, read_scan_list
 from plant_perception.io.tables import read_table
-from plant_perception.io.times import parse_time
+from plant_perception.io.times import column_formats, parse_time
 
 MAY_2, MAY_13 = (datetime(2026, 5, day, 9, 30, tzinfo=timezone.utc) for day in (2, 13))
 CLEAN = "path,site,time,genotype\nday 1/a.ply,Süd,2026-05-02T09:30,=A1\nb.ply,Süd,2026-05-13T09:30,007\n"
@@ -19,6 +19,9 @@ FORMS = {
     "headings": CLEAN.replace("path,site,time,genotype", " File , SITE ,Date,Genotype").encode(),
     "day first": CLEAN.replace("2026-05-02T", "02.05.2026 ").replace("2026-05-13T", "13.05.2026 ").encode(),
     "month first": CLEAN.replace("2026-05-02T", "5/2/26 ").replace("2026-05-13T", "5/13/26 ").encode(),
+    "year first": CLEAN.replace("2026-05-02T", "26-05-02 ").replace("2026-05-13T", "26-05-13 ").encode(),
+    "r": b'"path" "site" "time" "genotype"\n"1" "day 1/a.ply" "S\xc3\xbcd" "2026-05-02 09:30" "=A1"\n'
+    b'"2" "b.ply" "S\xc3\xbcd" "2026-05-13 09:30" "007"\n',
     "date and time": CLEAN.replace("time", "date,time").replace("T09", ",09").encode(),
 }
 
@@ -86,7 +89,9 @@ def test_a_cloud_whose_title_mentions_a_site_is_no_scan_list(tmp_path):
 @pytest.mark.parametrize(
     "text",
     ["2026-05-02 09:30", "2026/5/2 9:30 AM", "2 May 2026 09:30", "May 2, 2026 9:30", "02-May-26 09:30",
-     "20260502T093000Z", "2026-05-02T11:30+02:00", "2026-05-02 11:30 UTC+2", "1777714200"],
+     "20260502T093000Z", "2026-05-02T11:30+02:00", "2026-05-02 11:30 UTC+2", "1777714200",
+     "Sat May  2 09:30:00 2026", "Saturday, 2nd May 2026 at 9:30 a.m.", "2026-05-02_09-30-00", "2026-05-02T04:30-0500",
+     "2026-05-02T09:30:00.000000000Z", "2026-05-02T11:30+02"],
 )  # fmt: skip
 def test_ordinary_spellings_of_a_time(text):
     assert parse_time(text, "here") == MAY_2
@@ -98,6 +103,24 @@ def test_ordinary_spellings_of_a_time(text):
 def test_an_ambiguous_or_partial_time_is_refused(text):
     with pytest.raises(InputError, match=f"here: '{text}'"):
         parse_time(text, "here")
+
+
+@pytest.mark.parametrize(
+    ("column", "days"),
+    [
+        (["26-05-30", "26-06-02"], ["2026-05-30", "2026-06-02"]),
+        (["30/05/26", "02/06/26"], ["2026-05-30", "2026-06-02"]),
+        (["26-05-25", "26-05-26"], "may be 2025-05-26 or 2026-05-25"),
+        (["13/05/2026", "05/14/2026"], "another order"),
+    ],
+)
+def test_one_format_must_fit_the_whole_column(column, days):
+    formats = column_formats([*column, "soon"])
+    if isinstance(days, str):
+        with pytest.raises(InputError, match=days):
+            parse_time(column[0], "here", formats)
+    else:
+        assert [parse_time(text, "here", formats).date().isoformat() for text in column] == days
 
 
 @pytest.mark.parametrize(

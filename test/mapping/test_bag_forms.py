@@ -1,15 +1,20 @@
 """Each form of a bag gives the clean form's map, or a message that names the cause."""
 
+import bz2
 import shutil
+import struct
+import tracemalloc
 from dataclasses import fields, is_dataclass
 
+import lz4.frame
 import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin
 
 from plant_perception.errors import InputError
-from plant_perception.io.bag import fingerprint, is_bag
+from plant_perception.io import unpacking
+from plant_perception.io.bag import Bag, fingerprint, is_bag, recordings
 from plant_perception.io.fingerprints import beginning_of
 from plant_perception.io.messages import SECOND, message, ros1_types, serialise, standard_types
 
@@ -149,3 +154,74 @@ def test_a_fingerprint_follows_content_and_not_names(tmp_path, Drive, record):
     assert fingerprint(first) == fingerprint(copy) != fingerprint(other)
     converted = write_ros1(tmp_path / "short.bag", Drive(seconds=1).messages(), "LZ4")
     assert beginning_of(first) == beginning_of(converted) != beginning_of(other)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["{0}_row_2026_05_30-09_30_{1:02}.mcap", "row_2026-05-30-09-30-{1:02}_{0}.bag", "row_2026_05_30-09_30_00_{0}.mcap"],
+)
+def test_parts_are_numbered_by_their_number_and_not_by_their_time(tmp_path, Drive, name):
+    messages, files = Drive().messages(), [tmp_path / name.format(part, 7 * part) for part in range(4)]
+    for part, file in enumerate(files):
+        some = messages[24 * part : 24 * part + 24]
+        if file.suffix == ".bag":
+            write_ros1(file, some)
+        else:
+            data_file(write_ros2(tmp_path / f"p{part}", some)).rename(file)
+    assert recordings(files[::-1]) == [files]
+    for source in (tmp_path, files[::-1]):
+        with Bag(source) as bag:
+            times = [record.time for record in bag.records(["/tf", "/tf_static", "/points"])]
+            assert times == [stamp for _, stamp, _ in messages] and not bag.damage
+    for absent in (1, 0):
+        files[absent].unlink()
+        assert f"{2 - absent} of the bag's numbered files" in Bag(tmp_path).damage[tmp_path]
+
+
+def test_a_missing_last_part_is_known_from_the_metadata(tmp_path, Drive):
+    metadata = write_ros2(folder := tmp_path / "row", Drive(seconds=0.2).messages()) / "metadata.yaml"
+    data_file(folder).rename(folder / "row_0.mcap")
+    metadata.write_text("rosbag2_bagfile_information: {relative_file_paths: [row_0.mcap, row_1.mcap]}")
+    assert "1 of the bag's numbered files" in Bag(folder).damage[folder]
+
+
+@pytest.mark.parametrize("settings", [{}, {"frame": "map"}])
+def test_a_bag_without_tf_static_is_told_so(Drive, record, fuse, settings):
+    with pytest.raises(InputError, match=r"poses of 'base_link', but not the mount of 'camera'.* no /tf_static"):
+        fuse(record([each for each in Drive(seconds=0.3).messages() if each[0] != "/tf_static"]), **settings)
+
+
+def sized(data, prefix="<I"):
+    return struct.pack(prefix, len(data)) + data
+
+
+def bomb(form, declared):
+    """A chunk, or a whole file, that unpacks to 1.6 GB."""
+    compress = {"zstd": unpacking.zstd.compress, "lz4": lz4.frame.compress, "bz2": bz2.compress}
+    compression, container = form.split(".", 1)
+    data = 400 * compress[compression](bytes(4_000_000))
+    if container == "mcap":
+        chunk = struct.pack("<QQQI", 0, 0, declared, 0) + sized(compression.encode()) + sized(data, "<Q")
+        return b"\x89MCAP0\r\n\x06" + sized(chunk, "<Q")
+    fields = (b"op=\x05", b"compression=" + compression.encode(), b"size=" + struct.pack("<I", declared))
+    return b"#ROSBAG V2.0\n" + sized(b"".join(map(sized, fields))) + sized(data) if container == "bag" else data
+
+
+@pytest.mark.parametrize("declared", [1000, 1_600_000_000])
+@pytest.mark.parametrize("form", ["zstd.mcap", "lz4.mcap", "bz2.bag", "lz4.bag", "zstd.db3.zstd"])
+def test_a_small_file_that_unpacks_to_gigabytes_is_refused_in_little_memory(tmp_path, monkeypatch, form, declared):
+    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED", 2**20)
+    (path := tmp_path / form).write_bytes(bomb(form, declared))
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"unpacks to more than|which no recording"):
+            beginning_of(path)
+        assert tracemalloc.get_traced_memory()[1] < 50 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_message_that_unpacks_to_gigabytes_is_dropped(Drive, record, monkeypatch):
+    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED", 2**20)
+    with Bag(record(Drive(seconds=0.2).messages())) as bag, pytest.raises(InputError, match="unpacks to more than"):
+        bag.decode(next(bag.records(["/points"]))._replace(payload=memoryview(bomb("zstd.message", 0))))

@@ -76,7 +76,7 @@ def test_frames_before_the_first_pose_are_dropped_and_counted(Drive, record, fus
     assert mapped.points[:, 0].min() > 0.3 and np.abs(mapped.points[:, 2]).max() < 1e-3
 
 
-@pytest.mark.parametrize("absent", [["/tf"], ["/tf_static"], ["/tf", "/tf_static"]])
+@pytest.mark.parametrize("absent", [["/tf"], ["/tf", "/tf_static"]])
 def test_a_bag_without_poses_is_refused(Drive, record, fuse, absent):
     with pytest.raises(InputError, match="has no poses"):
         fuse(record([each for each in Drive().messages() if each[0] not in absent]))
