@@ -27,6 +27,7 @@ class Job:
     beginning: "Beginning | None" = None  # of a bag, once it has been looked into
     replaces: Visit | None = None  # the same visit as the study has it; its ids and corrections are taken over
     is_copy: bool = False  # of the recording that `replaces` came from, in other files
+    is_vouched_for: bool = False  # the user insists on its unit
     displaces: Visit | None = None  # a wrong file's visit, which goes when this one is stored
     moved: Visit | None = None  # the same input under a wrong site or time
 

@@ -40,6 +40,8 @@ def against_study(
     for match in sorted(matches, key=lambda match: match.kind is Kind.COPY):  # an original comes before its copy
         planner.plan(match)
     pending.jobs = [planner.planned[id(match)] for match in matches if id(match) in planner.planned]
+    if redo and "units" in asked.model_fields_set and [match.kind for match in matches] == [Kind.NEW]:
+        pending.jobs = [replace(job, is_vouched_for=True) for job in pending.jobs]
     pending.skipped = len(matches) - len(pending.jobs)
     sites = {job.scan.site for job in jobs}
     pending.warnings[:0] = _sites_spelled_alike(sites, {visit.site for visit in select_visits(connection)})
@@ -50,7 +52,11 @@ class _Planner:
     def __init__(self, connection: sqlite3.Connection, asked: Settings, redo: bool, pending: Pending) -> None:
         self._connection, self._asked, self._redo, self._warnings = connection, asked, redo, pending.warnings
         self._origins = read_origins(connection)
-        self._by_content = {visit.fingerprint: visit for visit in select_visits(connection)}
+        self._by_content = {
+            content: visit
+            for visit in select_visits(connection)
+            for content in filter(None, (visit.fingerprint, self._origins.get(visit.id, Origin()).recording))
+        }
         self._first: dict[tuple, Job] = {}  # of the jobs for one visit
         self.planned: dict[int, Job] = {}  # by the id of its match
 
@@ -64,7 +70,7 @@ class _Planner:
 
     def _for_new(self, match: Match) -> Job:
         job = match.job
-        if twin := self._by_content.get(job.fingerprint):
+        if twin := self._by_content.get(job.recording) or self._by_content.get(job.fingerprint):
             self._warn(
                 job,
                 f"the study has the same content at site {twin.site}, {twin.stamp or 'undated'}; "

@@ -32,7 +32,7 @@ from plant_perception.study.provenance import describe_models
 from plant_perception.study.results import Result
 
 ALL_NEW = "none of its plants was seen on an earlier visit. If it is one plant that was moved, give --single-plant"
-STRANGER = "its plant can't have grown from the site's, so it has a new id. If it has, use `correct join`"
+STRANGER = "its plant can't have grown from the site's, so it has a new id. If they are one, use `correct join`"
 UNUSABLE = "the settings that its site keeps can't be used; change them with --config"
 SPOOL = ".measured"
 MOST_WORKERS = 16  # by default; one coordinator can't track faster than that many measure
@@ -144,7 +144,7 @@ class _Run:
 
     def _with_settings(self, jobs: Sequence[Job]) -> tuple[list[Job], list[Choice]]:
         """Choose each job's settings, and leave out those whose site keeps a model that can't be used."""
-        usable, choices, notes, check = [], [], {}, cache(describe_models)
+        usable, choices, notes, check = [], [], [], cache(describe_models)
         for job in jobs:
             try:
                 choice = choose_settings(self.pipeline.connection, job, self.pipeline.settings)
@@ -156,8 +156,8 @@ class _Run:
             usable.append(job)
             choices.append(choice)
             if choice.kept:
-                notes[f"site {job.scan.site}: keeping its earlier {spelled(choice.kept)}"] = None
-        self.summary.notes += notes
+                notes.append(f"site {job.scan.site}: keeping its earlier {spelled(choice.kept)}")
+        self.summary.notes += dict.fromkeys(notes)
         return usable, choices
 
     def _calibrations(self, job: Job) -> tuple[Calibration, ...]:

@@ -45,7 +45,7 @@ class Storer:
         if job.replaces and job.is_copy and self._is_lesser_copy(job.replaces, outcome):
             self._warn(job, f"skipped, since the study has more of this recording, from {job.replaces.source}")
             return None
-        if reading := reading_of(job, outcome):
+        if not job.is_vouched_for and (reading := reading_of(job, outcome)):
             stored = self._neighbour(job, visits)
             if neighbour := stored or after:
                 check_units(reading, neighbour, is_stored=bool(stored))

@@ -64,6 +64,13 @@ def test_a_stored_scan_in_centimetres_is_named_when_the_next_one_shows_it(desk):
     assert max(heights(desk)) < 0.1 and desk.column("plants", "plant_id") == ["1", "1"]
 
 
+def test_the_user_can_insist_on_a_unit(desk):
+    small, large = desk.scan("a.xyz", 6), desk.scan("b.xyz", 7, scale=100)
+    assert desk.run([small, large], redo=True, units="m").failures
+    assert not desk.run(large, redo=True, units="m").failures
+    assert heights(desk)[1] > 50 * heights(desk)[0]
+
+
 @pytest.mark.parametrize(("units", "scale"), [("m", 1), ("mm", 1000)])
 def test_a_whole_seasons_growth_is_no_mistake_of_units(desk, units, scale):
     scans = [desk.scan(f"{name}.xyz", age, scale=scale) for name, age in (("a", 1), ("b", 22), ("c", 60))]
