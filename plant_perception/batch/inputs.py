@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,7 +40,7 @@ class Job:
     def paths(self) -> tuple[Path, ...]:
         return self.scan.path, *self.later_parts
 
-    @property
+    @cached_property
     def source(self) -> str:
         return source_of(self.scan.path)
 

@@ -4,8 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-
-import numpy as np
+from statistics import median
 
 from plant_perception.errors import InputError
 from plant_perception.io.units import METRES
@@ -29,7 +28,7 @@ class Size:
 
     @classmethod
     def typical(cls, sizes: Sequence["Size"]) -> "Size | None":
-        return cls(*np.median([(size.reach, size.leaf_count) for size in sizes], axis=0)) if sizes else None
+        return cls(median(one.reach for one in sizes), median(one.leaf_count for one in sizes)) if sizes else None
 
 
 @dataclass(frozen=True)
