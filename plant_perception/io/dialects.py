@@ -10,11 +10,11 @@ QUOTED = re.compile(r'"[^"]*"')
 DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
 
 
-def find_delimiter(lines: Sequence[str], header: Sequence[str] = ()) -> str:
-    """Return one of MARKS, or SPACES for runs of blanks, given some lines without the titles above them."""
-    lines = [_without_decimal_commas(QUOTED.sub("text", line).strip(" \r\n")) for line in lines]
-    marks = [mark for mark in MARKS if 2 * sum(mark in line for line in lines) >= len(lines)]
-    marks = [mark for mark in MARKS if any(mark in QUOTED.sub("", line) for line in header)] if header else marks
+def find_delimiter(lines: Sequence[str], has_header: bool = False) -> str:
+    """Return one of MARKS, or SPACES for runs of blanks, given some rows without the titles above them."""
+    lines = [_without_decimal_commas(QUOTED.sub("0", line).strip(" \r\n")) for line in lines]
+    telling = lines[:1] if has_header else lines
+    marks = [mark for mark in MARKS if 2 * sum(mark in line for line in telling) >= max(len(telling), 1)]
     if len(marks) < 2:  # nothing to choose, which spares the 0.1 s that the library takes to load
         return marks[0] if marks else SPACES
     from clevercsv import Sniffer
@@ -32,9 +32,5 @@ def split_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 def _without_decimal_commas(line: str) -> str:
     """The library takes the commas of `1,5 2,5 3,5` for delimiters."""
-    cells = re.split(r"[\s;|]+", line.replace("text", "0").strip("\t;|"))
-    return (
-        DECIMAL_COMMA.sub(".", line)
-        if len(cells) > 2 and all(map(NUMBER.fullmatch, cells[:3])) and ", " not in line
-        else line
-    )
+    numbers = [cell for cell in re.split(r"[\s;|]+", line) if NUMBER.fullmatch(cell) and not cell.endswith(",")]
+    return DECIMAL_COMMA.sub(".", line) if len(numbers) >= 3 else line

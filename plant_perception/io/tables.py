@@ -138,7 +138,7 @@ def _delimited(path: Path, text: str, known: Columns) -> Iterator[Sequence[str]]
     named = [sum(bool(re.search(spelling, column_name(line))) for spelling in spellings) for line in head]
     header = max(range(len(head)), key=lambda index: (named[index], index), default=0)
     try:
-        yield from split_rows(io.StringIO(text, newline=""), find_delimiter(head[header:], head[header:][:1]))
+        yield from split_rows(io.StringIO(text, newline=""), find_delimiter(head[header:], has_header=True))
     except csv.Error as error:
         raise InputError(f"{path}: this is not a table ({error}). Save it as CSV or Excel.") from error
 

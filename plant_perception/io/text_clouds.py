@@ -31,13 +31,14 @@ class _Table:
         self._path, self._line = path, 0
         head = [(self._line, line) for line in islice(self._lines(), HEAD)]
         lines = [line for _, line in head]
-        self._delimiter = find_delimiter([line for line in lines if _is_mostly_numbers(line)])
+        self._delimiter = find_delimiter([line for line in lines if _has_numbers(line)])
         rows = [self._cells(line) for line in lines]
         patterns = [pattern for pattern in map(_numeric, rows) if len(pattern) >= 3]
-        if not patterns or 2 * len(patterns) < sum(map(_is_mostly_numbers, lines)):
+        if not patterns or 2 * len(patterns) < sum(_has_numbers(line) and not line[0].isalpha() for line in lines):
+            example = f", without units or marks for thousands, unlike {lines[-1].strip()[:60]!r}" if lines else ""
             raise InputError(
-                f"{path}: there are no points in it. A cloud needs rows of x, y and z as UTF-8 text; "
-                "a scan list needs the columns path, site and time."
+                f"{path}: there are no points in it. A cloud needs UTF-8 rows with x, y and z as plain numbers"
+                f"{example}. A scan list needs the columns path, site and time."
             )
         numeric = max(reversed(patterns), key=patterns.count)
         start = next(index for index, cells in enumerate(rows) if _numeric(cells) == numeric)
@@ -74,8 +75,8 @@ class _Table:
         with self._path.open(encoding="utf-8-sig", errors="replace") as stream:
             for self._line, line in enumerate(stream, 1):
                 if line.strip(BLANK):
-                    if "N" in line:
-                        line = re.sub(r"\bNA\b", "nan", line)  # R's missing value
+                    if "NA" in line or not line.isascii():  # R's missing value, and a typeset minus
+                        line = re.sub(r"\bNA\b", "nan", line).replace("\N{MINUS SIGN}", "-")
                     yield QUOTED_DECIMAL.sub(r"\1.\2", line) if '"' in line else line
 
     def _cells(self, line: str) -> list[str]:
@@ -105,6 +106,9 @@ class _Table:
         is_header = self._delimiter != SPACES and len(last) > numeric[-1] and not all(map(UNNAMED.fullmatch, last))
         if is_header and len(numeric) > 3 and all(last[1:]) and not _numeric(last):
             raise InputError(f"{self._path}: which of {', '.join(last)} are x, y and z? Name them so.")
+        for cell in body[0][numeric[0] : numeric[2]]:
+            if re.match(r"\W*\d", cell) and not NUMBER.fullmatch(cell):  # skipping it would shift the axes
+                raise InputError(f"{self._path}: {cell!r} is no plain number. Write it like 1234.5, or add a header.")
         names = [str(column + 1) for column in range(numeric[-1] + 1)]
         for axis, column in zip("xyz", numeric, strict=False):
             unit = (
@@ -116,10 +120,9 @@ class _Table:
         return names
 
 
-def _is_mostly_numbers(line: str) -> bool:
+def _has_numbers(line: str) -> bool:
     """Tell a row of points, whatever its delimiter, from the titles and headings above."""
-    words = re.findall(r'[^\s,;|"]+', line)
-    return line.lstrip()[0] not in "#/%" and 2 * len(_numeric(words)) > len(words) > 1
+    return line.lstrip()[0] not in "#/%" and len(_numeric(re.findall(r'[^\s,;|"]+', line))) >= 3
 
 
 def _numeric(cells: Sequence[str]) -> list[int]:

@@ -1,6 +1,7 @@
 """Dates as people write them: ISO 8601, or else the one format that fits their whole column."""
 
 import re
+from calendar import month_name
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
@@ -16,12 +17,13 @@ GROUPS = (
 )
 CLOCKS = ("%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I%p", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
 CLOCK = re.compile(
-    r"(?<!\d)(?P<clock>\d\d?(?::\d\d){1,2}(?:\.\d{1,6})?|\d\d?(?= ?[ap]m))\d* ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?<![\d+])(?P<clock>\d\d?(?::\d\d){1,2}(?:\.\d{1,6})?|\d\d?(?= ?[ap]m))\d* ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r" ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 COMPACT = re.compile(
-    r"^(\d{4})[-_]?(\d\d)[-_]?(\d\d)(?:[t_ -]?(\d\d)(?:[-_.h]?(\d\d)(?:[-_.]?(\d\d))?)?(?=$|z|[+.-]))?(?!\d)"
+    r"^(\d{4})[-_]?(\d\d)[-_]?(\d\d)(?:[t_ -]?(\d\d)(?:[-_.]?(\d\d)(?:[-_.]?(\d\d))?)?(?=$|z|[+.-]))?(?!\d)"
 )
+MONTHS = {name.lower(): name[:3] for name in (*month_name, "Sept")}
 FILLERS = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\b(at|of)\b|(?<=\d)(st|nd|rd|th|t)\b")
 LONGEST_TRIAL = timedelta(days=3 * 366)  # a reading that spreads a column further has taken days for years
 MEND = "Write it as 2026-05-31, 2026-05-31 09:30 or 2026-05-31T09:30+02:00."
@@ -45,7 +47,8 @@ def parse_time(text: str, where: str, formats: Collection[str] | None = None) ->
     if re.fullmatch(r"\d{10}(\.\d+)?", text):
         return datetime.fromtimestamp(float(text), timezone.utc)
     if not (readings := _readings(text)):
-        raise InputError(f"{where}: {text!r} is not a whole date. {MEND}")
+        fault = "a spreadsheet's count of days" if re.fullmatch(r"\d{5}([.,]\d+)?", text) else "not a whole date"
+        raise InputError(f"{where}: {text!r} is {fault}. {MEND}")
     times = sorted({time for form, time in readings.items() if formats is None or form in formats})
     if not times:
         raise InputError(f"{where}: {text!r} has day, month and year in another order than other rows. {MEND}")
@@ -58,6 +61,7 @@ def parse_time(text: str, where: str, formats: Collection[str] | None = None) ->
 def _readings(text: str) -> dict[str, datetime]:
     """Return the time that each fitting format gives."""
     text = " ".join(text.casefold().replace(".m.", "m").split())
+    text = re.sub(r"(?<=:\d\d:\d\d),(?=\d)", ".", re.sub(r"(?<=\d)h(?=\d\d)", ":", text))  # as in 9h30 and 09:30:00,5
     text = COMPACT.sub(
         lambda m: "-".join(m.group(1, 2, 3)) + (f" {m[4]}:{m[5] or '00'}:{m[6] or '00'}" if m[4] else ""), text
     )
@@ -69,7 +73,7 @@ def _readings(text: str) -> dict[str, datetime]:
         offset = timedelta(hours=int(match["hours"] or 0), minutes=int(match["minutes"] or 0))
         since_midnight = min(clocks.values()) - datetime(1900, 1, 1) + (offset if match["sign"] == "-" else -offset)
         text = f"{text[: match.start()]} {text[match.end() :]}"
-    parts = [part[:3] if part.isalpha() else part for part in re.findall(r"\d+|[^\W\d_]+", FILLERS.sub(" ", text))]
+    parts = [MONTHS.get(part, part) for part in re.findall(r"\d+|[^\W\d_]+", FILLERS.sub(" ", text))]
     dates = _fitting(" ".join(parts), ISO) or _fitting(" ".join(parts), (form for group in GROUPS for form in group))
     return {
         form: date.replace(tzinfo=timezone.utc) + since_midnight for form, date in dates.items() if 1 < date.year < 9999
