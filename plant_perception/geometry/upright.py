@@ -13,6 +13,7 @@ FEWEST_POINTS = 1000
 BREADTH = 0.3  # m, as a standard deviation, to which a scene is scaled, since `ground_planes` has a robot's sizes
 CELL = 1.5  # voxels of the even sample
 FEWEST_CELLS = 40  # of bare ground
+MOST_CELLS = 250_000  # a grid with more is nearly empty, as between clouds that lie far apart
 PATCH = 0.25  # share of the largest bare patch below which another may be a leaf
 SMOOTHEST = 0.1  # cells; no ground is taken to have less noise
 WHOLE = 0.7  # share of its convex hull that the ground fills; leaves have gaps between them
@@ -46,7 +47,7 @@ def find_up(points: np.ndarray) -> np.ndarray | None:
     """Return the normal of the ground among (N, 3) points around zero, unless that is level or there is none."""
     if len(points) < FEWEST_POINTS // 2:
         return None
-    distances = np.linalg.norm(points, axis=1)
+    distances = np.abs(points).max(axis=1)
     if (radius := np.quantile(distances, 0.9)) < SMALLEST_SCENE / 8:
         return None
     points = points[distances <= 10 * radius]  # without far strays
@@ -71,6 +72,8 @@ def _up_of_sheet(points: np.ndarray, normal: np.ndarray, cell: float) -> np.ndar
     turn = levelling(normal)[:3, :3]
     local = points @ turn.T / cell
     places, heights = local[:, :2] - local[:, :2].min(axis=0), local[:, 2]
+    if np.prod(places.max(axis=0) + 1) > MOST_CELLS:
+        return None
     cells = tuple(places.astype(int).T)
     levels = _bare_levels(cells, heights)
     bare = np.argwhere(np.isfinite(levels))

@@ -64,3 +64,8 @@ def test_repeated_points_change_no_size_and_keep_their_places(given):
     assert areas[0] and areas[0] == areas[1]
     np.testing.assert_array_equal(merged.points, scan.points[rows])
     np.testing.assert_array_equal(merged.organs, once.organs[rows])
+
+
+def test_clouds_that_lie_far_apart_are_left_alone(scene):
+    points = np.vstack([scene.points, scene.points + 1e4])
+    assert stood_on_ground(points) is points
