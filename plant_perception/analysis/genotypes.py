@@ -46,8 +46,11 @@ def group_of(details: Mapping[str, str]) -> Group:
     return details.get("treatment", ""), details.get("genotype", "")
 
 
-def compare_genotypes(sites: Iterable[Site]) -> list[Comparison]:
-    plants = [plant for site in sites for plant in _plants(site)]
+def compare_genotypes(
+    sites: Iterable[Site], growth: Mapping[str, Sequence[GrowthRow]] | None = None
+) -> list[Comparison]:
+    """`growth` has each site's rows by its name, where they have been fitted already."""
+    plants = [plant for site in sites for plant in _plants(site, growth[site.name] if growth else growth_rows(site))]
     logarithms = {
         "leaf_area_growth_m2_per_day": _at_equal_size(plants),
         "elongation_rate_m_per_day": _at_equal_rank(plants, _rate_of_whole_rise),
@@ -61,9 +64,9 @@ def compare_genotypes(sites: Iterable[Site]) -> list[Comparison]:
     return [comparison for trait, values in logarithms.items() for comparison in _compare(trait, values)]
 
 
-def _plants(site: Site) -> Iterable[_Plant]:
+def _plants(site: Site, growth: Sequence[GrowthRow]) -> Iterable[_Plant]:
     leaves = defaultdict(list)
-    for row in growth_rows(site):
+    for row in growth:
         leaves[row.plant_id].append(row)
     for plant_id, track in site.tracks().items():
         details = track[max(track)].details

@@ -32,9 +32,15 @@ def count(number: int, noun: str, plural: str = "") -> str:
 
 def load_pipeline() -> None:
     """Import the stages, and have the first process that compiles any of them say so."""
-    gc.disable()  # searching the libraries' objects for garbage would take a quarter of the start-up
+    gc.disable()
     announce_compiling()
-    import_module("plant_perception.pipeline")
+    load("pipeline")
+
+
+def load(module: str) -> None:
+    """Import one of our modules at a verb's start."""
+    gc.disable()  # searching the libraries' objects for garbage would take a quarter of the start-up
+    import_module(f"plant_perception.{module}")
     gc.freeze()
     gc.enable()
 

@@ -91,6 +91,7 @@ def list_all(folder: Folder) -> None:
 
 
 def _correct(folder: Path, site: str | None, action: Callable[["Corrector"], "Correction"]) -> None:
+    console.load("study.corrections")
     from plant_perception.study.corrections import Corrector
 
     with Corrector(folder, site) as study, study.all_or_nothing():

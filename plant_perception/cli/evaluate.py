@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from plant_perception.cli import console
 from plant_perception.cli.options import Folder
 
 
@@ -23,7 +24,7 @@ def evaluate(
 ) -> None:
     """Score a study against your labels or measurements; with neither, against its own second passes."""
     import plant_perception as api
-    from plant_perception.io.writing import replacing
+    from plant_perception.io.outputs import Outputs
 
     form = api.load_settings(units=units.lower(), up=up.lower())
     out, scores = folder / "evaluation", dict[str, dict[str, dict[str, Any]]]()
@@ -40,8 +41,9 @@ def evaluate(
         scores["repeatability"] = {trait: asdict(one) for trait, one in api.evaluate_repeatability(folder).items()}
     for title, rows in scores.items():
         _print_table(title, rows)
-        with replacing(out / f"{title}.json") as path:
-            path.write_text(json.dumps(rows, indent=1))
+        with Outputs(out) as outputs:
+            outputs.write_text(out / f"{title}.json", json.dumps(rows, indent=1), marker=None)
+        console.warn(outputs.warnings)
     typer.echo(f"The scores{' and plots' if measurements else ''} are in {out}.")
 
 

@@ -8,7 +8,6 @@ from typer import Option
 
 from plant_perception.cli import console
 from plant_perception.cli.options import Folder, LayoutFile, use_layout
-from plant_perception.errors import InputError
 
 
 def export(
@@ -20,6 +19,7 @@ def export(
     mtg: Annotated[bool, Option("--mtg", help="Also write each skeleton as an MTG, for OpenAlea.")] = False,
 ) -> None:
     """Write the tables and labelled clouds, also while a node is writing the study."""
+    console.load("study.reader")
     from plant_perception.study.reader import Study
 
     use_layout(folder, layout)
@@ -32,5 +32,4 @@ def export(
         if mtg:
             console.warn(study.export_skeletons((out or folder) / "skeletons", "mtg"))
     typer.echo(f"Wrote {console.count(len(study.visits) - len(study.damage), 'visit')} to {out or folder}.")
-    if study.damage:
-        raise InputError("\n".join(study.damage))
+    study.require_whole()

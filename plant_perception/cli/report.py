@@ -16,6 +16,7 @@ def report(
     layout: LayoutFile = None,
 ) -> None:
     """Write an HTML report that works offline."""
+    console.load("exports.report")
     from plant_perception.exports.report import write_report
     from plant_perception.study.reader import Study
 

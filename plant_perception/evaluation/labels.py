@@ -49,6 +49,7 @@ def evaluate_labels(
     plants: dict[str, list[Agreement]] = defaultdict(list)
     leaves: dict[str, list[Agreement]] = defaultdict(list)
     with Study(folder) as study:
+        study.require_whole()
         for visit, path in _pair_with_visits(study.visits, paths):
             true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
             found = _carried_over(own, true.points, path)

@@ -58,6 +58,7 @@ def evaluate_measurements(folder: str | Path, table: str | Path, plot: str | Pat
     formats = column_formats([time_text(row) for row in rows])
     pairs = defaultdict(list)
     with Study(folder) as study:
+        study.require_whole()
         sites, plants = {site.name: site for site in study.sites()}, []
         for row in rows:
             site = sites[choose_site(study.visits, row.cells.get("site"), f"Give {row.where} a `site`")]

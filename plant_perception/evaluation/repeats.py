@@ -26,6 +26,7 @@ def evaluate_repeatability(folder: str | Path) -> dict[str, Repeatability]:
     """Compare successive visits that are at most half a day apart."""
     values: dict[str, list] = {trait: [] for trait in TRAITS}
     with Study(folder) as study:
+        study.require_whole()
         for site in study.sites():
             for (first, before), (second, after) in pairwise(zip(site.visits, site.records, strict=True)):
                 if not (first.dated and second.dated and second.time - first.time <= SAME_DAY):

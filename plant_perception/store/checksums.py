@@ -1,6 +1,7 @@
 """Checksums of rows. They are stored, so their arithmetic is part of the study's format."""
 
 from collections.abc import Sequence
+from functools import reduce
 from zlib import crc32
 
 import numpy as np
@@ -15,11 +16,15 @@ def checksum_of_rows(rows: Sequence[Sequence], start: int = 0) -> int:
     try:
         for column in zip(*rows, strict=True):
             if isinstance(column[0], str):
-                start = crc32("\0".join(column).encode(), start + 1)
+                start = reduce(_extend, map(str.encode, column), start + 1)
             elif isinstance(column[0], bytes):
-                start = crc32(b"".join(column), start + 2)
+                start = reduce(_extend, column, start + 2)
             else:
                 start = crc32(np.array(column, "<f8").tobytes(), start)
     except (TypeError, ValueError):
         return -1
     return start
+
+
+def _extend(start: int, cell: bytes) -> int:
+    return crc32(cell, start)

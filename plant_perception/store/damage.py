@@ -4,6 +4,7 @@ import sqlite3
 from functools import partial
 
 from plant_perception.store.checksums import checksum_of_rows
+from plant_perception.store.gc_pause import without_collector
 
 MEND = "Measure its input again with `process --redo`, or leave it out with `correct remove-visit`"
 
@@ -17,8 +18,7 @@ COVERED = (
     "SELECT id, sequence, number, place, point_count, x, y, z, document, arrays FROM plants WHERE visit = ? "
     "ORDER BY place, id",
     "SELECT plant_id, plant, document, arrays FROM identities WHERE visit = ? ORDER BY 1, 2",
-    "SELECT key, o.number, o.x, o.y, o.z FROM plants p CROSS JOIN organs o ON plant = p.id WHERE visit = ? "
-    "ORDER BY place, p.id, o.number",
+    "SELECT count(*), total(key * (o.number + 1)) FROM plants p CROSS JOIN organs o ON plant = p.id WHERE visit = ?",
     "SELECT plant, leaf, correction, kind FROM plants p CROSS JOIN marks ON plant = p.id WHERE visit = ? "
     "ORDER BY 1, 2, 3",
 )
@@ -31,6 +31,11 @@ def find_damage(connection: sqlite3.Connection) -> None:
         if stored is None or stored != _checksum(connection, visit):
             connection.execute("INSERT INTO damaged VALUES (?)", (visit,))
             connection.text_factory = partial(str, encoding="utf-8", errors="replace")  # it must still be named
+
+
+def has_whole_indexes(connection: sqlite3.Connection) -> bool:
+    """Tell whether the indexes of `visits` agree with it. A visit that they miss would vanish unnoticed."""
+    return connection.execute("PRAGMA integrity_check(visits)").fetchone() == ("ok",)
 
 
 def watch_changes(connection: sqlite3.Connection) -> None:
@@ -59,6 +64,7 @@ def store_checksum(connection: sqlite3.Connection, visit: int) -> None:
     connection.execute("REPLACE INTO visit_checksums VALUES (?, ?)", (visit, _checksum(connection, visit)))
 
 
+@without_collector()
 def _checksum(connection: sqlite3.Connection, visit: int) -> int:
     total = 0
     try:

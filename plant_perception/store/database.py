@@ -33,6 +33,8 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             if is_old:
                 formats.migrate(connection)
             connection.execute(DAMAGED)
+            if not damage.has_whole_indexes(connection):
+                connection.execute("REINDEX visits")
             damage.find_damage(connection)
             damage.watch_changes(connection)
         yield connection
@@ -48,6 +50,8 @@ def reading(folder: Path, check: bool = True) -> Iterator[sqlite3.Connection]:
         if formats.is_old(connection, folder / FILE):
             formats.view_as_current(connection)
         elif check:
+            if not damage.has_whole_indexes(connection):
+                connection.execute("CREATE TEMP TABLE visits AS SELECT * FROM main.visits NOT INDEXED")
             damage.find_damage(connection)
         connection.execute("PRAGMA query_only = ON")
         yield connection

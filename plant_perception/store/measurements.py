@@ -21,6 +21,10 @@ class EarlierPlant:
     plant: Plant | None  # None on a damaged visit
     identity: Identity | None  # None where the damage is in its ids
 
+    @property
+    def base(self) -> np.ndarray:
+        return self.plant.base if self.plant else self.places[0]
+
 
 def measurements(connection: sqlite3.Connection, visit: Visit) -> list[Visit]:
     """Return a visit and then its earlier measurements, from the latest back, all with its site and time."""

@@ -15,6 +15,7 @@ from plant_perception.errors import InputError
 from plant_perception.model import NEW, Identity, Link
 from plant_perception.store.corrections import Correction, amend_correction, change_of, read_corrections
 from plant_perception.store.damage import MEND
+from plant_perception.store.gc_pause import without_collector
 from plant_perception.store.register import Register
 from plant_perception.store.sightings import Seen, read_sighting, sightings_of, store_identities
 from plant_perception.store.visits import Visit, revise_visit, stored_settings, visits_of_site
@@ -80,6 +81,7 @@ def follow_redating(connection: sqlite3.Connection, visit: Visit, moment: int) -
             amend_correction(connection, correction, change=json.dumps({"exchange": asdict(new)}))
 
 
+@without_collector()
 def apply(connection: sqlite3.Connection, site: str, exchange: Exchange) -> list[tuple[int, int]]:
     """Exchange the ids. Return the plant row and leaf number of each place where a link is now the user's."""
     for visit in visits_of_site(connection, site):

@@ -114,7 +114,7 @@ def _merge(sources: Sequence[tuple[dict[int, int], Sequence[Link]]], tracked: Se
 
 
 def _matches(plants: Sequence[Plant], earlier: Sequence[EarlierPlant], single_plant: bool) -> Iterator[Match]:
-    bases, old_bases = np.array([plant.base[:2] for plant in plants]), np.array([old.places[0, :2] for old in earlier])
+    bases, old_bases = np.array([plant.base[:2] for plant in plants]), np.array([old.base[:2] for old in earlier])
     for index, (other, distance) in mutual_nearest(bases, old_bases).items():
         plant, old = plants[index], earlier[other]
         offset = distance / (PLANT_REACH + 0.1 * plant.height_m)

@@ -43,6 +43,11 @@ class Study:
     def __exit__(self, *failure: Any) -> None:
         self._resources.__exit__(*failure)
 
+    def require_whole(self) -> None:
+        """Raise InputError if a visit is damaged."""
+        if self.damage:
+            raise InputError("\n".join(self.damage))
+
     def sites(self) -> Iterator[Site]:
         return read_sites(self.connection, self.layout)
 

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from plant_perception import Corrector, InputError, Study, list_corrections, write_report
+from plant_perception import Corrector, InputError, Study, evaluate_repeatability, list_corrections, write_report
 from plant_perception.synthesis.truth import time_at
 
 
@@ -38,6 +38,8 @@ def test_a_damaged_visit_is_named_and_left_out_and_a_redo_mends_it(season, damag
         study.export()
         with pytest.raises(InputError, match="day 21, are damaged"):
             study.labelled(2)
+    with pytest.raises(InputError, match="day 21, is damaged"):
+        evaluate_repeatability(season.folder)
     assert "day 21, is damaged" in report and [row["flags"] for row in season.csv("visits")] == ["", "damaged", ""]
     assert season.table("leaves") == [row for row in before["leaves"] if row["visit"] != 2]
     assert {row["event"] for row in season.table("correspondences") if row["kind"] == "plant"} == {"new", "matched"}
@@ -73,3 +75,16 @@ def test_a_damaged_correction_is_not_undone_and_a_damaged_register_repeats_no_id
             corrector.undo()
         corrector.split(2, 3)
     assert [row["plant_id"] for row in season.table("plants") if row["time"] == time_at(22).isoformat()] == [1, 3, 4, 5]
+
+
+def test_a_damaged_index_hides_no_visit(season):
+    before, path = season.table("leaves"), season.folder / "study.sqlite"
+    with closing(sqlite3.connect(path)) as connection:
+        query = "SELECT rootpage, page_size FROM sqlite_master, pragma_page_size WHERE name = 'visits_of_site'"
+        page, size = connection.execute(query).fetchone()
+    content = bytearray(path.read_bytes())
+    content[content.index(b"row", (page - 1) * size)] ^= 1
+    path.write_bytes(content)
+    assert season.table("leaves") == before
+    with Corrector(season.folder) as corrector:
+        assert "day 22" in corrector.remove_visit(3).description

@@ -99,8 +99,7 @@ def test_undo_reaches_a_visit_whose_date_was_mended(lists, tmp_path):
         assert [(row["visit"], row["leaf_id"], row["length_m"]) for row in study.table("leaves")] == plain
 
 
-def test_a_correction_whose_cloud_cannot_be_written_is_not_stored(season, capsys, monkeypatch):
-    monkeypatch.setattr("gc.freeze", lambda: None)
+def test_a_correction_whose_cloud_cannot_be_written_is_not_stored(season, capsys):
     before, swap = tables(season.folder), ["correct", "swap", str(season.folder), "1:1", "1:3", "--from-visit", "2"]
     with files_of_at_most(102_400), pytest.raises(SystemExit, match="1"):
         main(swap)

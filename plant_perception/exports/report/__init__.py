@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment
 
 from plant_perception.analysis.genotypes import Comparison, compare_genotypes
+from plant_perception.analysis.growth import growth_rows
 from plant_perception.errors import InputError
 from plant_perception.exports.report.overview import curves, review_list, site_map
 from plant_perception.exports.report.plants import write_plants
@@ -49,8 +50,9 @@ def write_report(
         outputs.warnings += damage_reports(connection)
         layout = study_layout(folder)
         sites = list(read_sites(connection, layout))
-        write_plants(connection, sites, outputs)
-        comparisons = compare_genotypes(sites)
+        growth = {site.name: growth_rows(site) for site in sites}
+        write_plants(connection, sites, growth, outputs)
+        comparisons = compare_genotypes(sites, growth)
         lines = [",".join(Comparison._fields), *map(row_writer(Comparison._fields), comparisons)]
         outputs.write_text(out / "genotypes.csv", "\n".join(lines) + "\n", lines[0].encode())
         for source, marker in ASSETS:

@@ -4,12 +4,12 @@ import json
 import sqlite3
 from base64 import b64encode
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from plant_perception.analysis.growth import growth_rows
+from plant_perception.analysis.growth import GrowthRow
 from plant_perception.io.outputs import Outputs
 from plant_perception.store.points import DamagedPoints, plant_points
 from plant_perception.store.records import Record, Site
@@ -20,12 +20,14 @@ FEWEST_POINTS, MOST_POINTS = 600, 8000  # of a plant on one visit
 STEPS = 1023  # a point is packed as three coordinates of ten bits
 
 
-def write_plants(connection: sqlite3.Connection, sites: Sequence[Site], outputs: Outputs) -> None:
+def write_plants(
+    connection: sqlite3.Connection, sites: Sequence[Site], fitted: Mapping[str, Sequence[GrowthRow]], outputs: Outputs
+) -> None:
     sightings = sum(len(records) for site in sites for records in site.records)
     budget = int(np.clip(POINT_BUDGET / max(sightings, 1), FEWEST_POINTS, MOST_POINTS))
     for index, site in enumerate(sites):
         growth = defaultdict(list)
-        for row in growth_rows(site):
+        for row in fitted[site.name]:
             growth[row.plant_id].append(row._asdict())
         for plant_id, visits in _visits(connection, site, budget, outputs.warnings).items():
             plant = json.dumps({"visits": visits, "growth": growth[plant_id]}, separators=(",", ":"))
