@@ -72,9 +72,14 @@ def withdraw(connection: sqlite3.Connection, correction: Correction) -> None:
 
 def store_marks(connection: sqlite3.Connection, organs: Iterable[Organ], number: int, kind: str) -> None:
     connection.executemany(
-        "REPLACE INTO organ_marks SELECT key, ?, ? FROM organs WHERE plant = ? AND number = ?",
-        [(number, kind, *organ) for organ in organs],
+        "REPLACE INTO organ_marks SELECT key, ?, ?, checksum(key, ?, ?) FROM organs WHERE plant = ? AND number = ?",
+        [(number, kind, number, kind, *organ) for organ in organs],
     )
+
+
+def delete_damaged_marks(connection: sqlite3.Connection) -> None:
+    """Such a mark may have slipped to another organ, which must not inherit it."""
+    connection.execute("DELETE FROM organ_marks WHERE checksum IS NOT checksum(organ, correction, kind)")
 
 
 def revise_marked(connection: sqlite3.Connection, number: int) -> None:

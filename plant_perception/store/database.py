@@ -8,6 +8,7 @@ from pathlib import Path
 from plant_perception.errors import InputError
 from plant_perception.io.writing import StorageError
 from plant_perception.store import damage, formats
+from plant_perception.store.checksums import checksum
 
 FILE, LOCK = "study.sqlite", ".writer.lock"
 PATIENCE = 60.0  # s to wait for a reader
@@ -22,6 +23,7 @@ def writing(folder: Path) -> Iterator[sqlite3.Connection]:
             folder.mkdir(parents=True, exist_ok=True)
             _lock(stack.enter_context(closing(_connect(folder / LOCK, "rwc", patience=0))), folder)
             connection = stack.enter_context(closing(_connect(folder / FILE, "rwc")))
+            connection.create_function("checksum", -1, checksum)
             if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 formats.create(connection)
             is_old = formats.is_old(connection, folder / FILE)

@@ -45,6 +45,7 @@ CREATE TABLE organ_marks (              -- where a correction holds; it takes th
     organ INTEGER NOT NULL,             -- its key; a stem's stands for the plant
     correction INTEGER NOT NULL REFERENCES corrections,
     kind TEXT NOT NULL CHECK (kind IN ('corrected', 'excluded', 'excluded_once')),
+    checksum INTEGER NOT NULL,
     PRIMARY KEY (organ, correction)
 ) WITHOUT ROWID;
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from plant_perception.io.writing import StorageError
 from plant_perception.model import Identity, Plant
 from plant_perception.store import codec
-from plant_perception.store.checksums import checksum
 from plant_perception.store.damage import store_checksum
 from plant_perception.store.organs import store_organs
 
@@ -15,8 +14,8 @@ APPLICATION_ID = 0x504C4E54
 FORMAT_VERSION = 2
 
 CONVERSIONS = (  # of the rows of format 1, once its organs have their keys
-    "INSERT INTO organ_marks SELECT key, correction, m.kind FROM marks m JOIN organs o "
-    "ON o.plant = m.plant AND number = leaf",
+    "INSERT INTO organ_marks SELECT key, correction, m.kind, checksum(key, correction, m.kind) "
+    "FROM marks m JOIN organs o ON o.plant = m.plant AND number = leaf",
     "DROP TABLE marks",
     "CREATE VIEW marks AS SELECT plant, number AS leaf, correction, m.kind "
     "FROM organ_marks m JOIN organs ON key = organ",
@@ -59,7 +58,6 @@ def is_old(connection: sqlite3.Connection, path: Path) -> bool:
 
 def migrate(connection: sqlite3.Connection) -> None:
     """Go from format 1 to 2 in one transaction, so that a crash leaves format 1 whole."""
-    connection.create_function("checksum", -1, checksum)
     with connection:
         connection.executescript(f"BEGIN IMMEDIATE; {_script('format_2.sql')} PRAGMA user_version = 2;")
         unreadable = _store_all_organs(connection)

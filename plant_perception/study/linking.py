@@ -8,7 +8,7 @@ import numpy as np
 
 from plant_perception.config import Settings
 from plant_perception.model import NEW, Identity, Link, Plant
-from plant_perception.store.corrections import exclusions, plants_with_exclusions, store_marks
+from plant_perception.store.corrections import delete_damaged_marks, exclusions, plants_with_exclusions, store_marks
 from plant_perception.store.gc_pause import without_collector
 from plant_perception.store.known import KnownPlants
 from plant_perception.store.measurements import earlier_plants, measurements, supersede
@@ -78,6 +78,8 @@ class Linker:
         if self.replaced:
             for row, keys in zip(plants, inheritance.keys(list(identities.values()), chain), strict=True):
                 inherit_keys(self._connection, row, keys)
+            if self.replaced.damaged:
+                delete_damaged_marks(self._connection)
         self._follow_exclusions(identities)
         return identities, chain
 

@@ -88,3 +88,16 @@ def test_a_damaged_index_hides_no_visit(season):
     assert season.table("leaves") == before
     with Corrector(season.folder) as corrector:
         assert "day 22" in corrector.remove_visit(3).description
+
+
+def test_an_exclusion_that_slipped_to_another_leaf_returns_to_its_own(season):
+    with Corrector(season.folder) as corrector:
+        corrector.exclude((1, 2))
+    before = season.table("leaves")
+    with closing(sqlite3.connect(season.folder / "study.sqlite")) as connection, connection:
+        connection.execute(
+            "UPDATE organ_marks SET organ = organ + 1 WHERE organ = (SELECT max(organ) FROM organ_marks)"
+        )
+    assert [row["flags"] for row in season.table("visits")] == ["", "", "damaged"]
+    season.visit(22, redo=True)
+    assert season.table("leaves") == before
