@@ -1,7 +1,8 @@
 """The streaming pipeline under both the command and the nodes: measure, track, store."""
 
 import json
-from collections.abc import Iterable, Mapping
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
@@ -9,18 +10,30 @@ from pathlib import Path
 from plant_perception.config import Settings
 from plant_perception.config.files import settings_yaml
 from plant_perception.errors import InputError
-from plant_perception.io.writing import replacing
+from plant_perception.exports.clouds import adopt_clouds, write_cloud
+from plant_perception.exports.exporting import outdated_on_failure, refuse_to_move_in, update_results, write_settings
+from plant_perception.io.outputs import Outputs
 from plant_perception.measuring import measure
 from plant_perception.model import Bounds, Calibration, Observation, Sighting, Stretch
-from plant_perception.study import database
-from plant_perception.study.calibrations import store_calibrations
-from plant_perception.study.exporting import SETTINGS_FILE, refuse_to_overwrite, update_results
+from plant_perception.store import database
+from plant_perception.store.calibrations import store_calibrations
+from plant_perception.store.observations import store_observation, stretch_warnings
+from plant_perception.store.sightings import plant_history
+from plant_perception.store.visits import (
+    ENDED,
+    OPEN,
+    Visit,
+    damage_reports,
+    delete_half_read_visits,
+    delete_visit,
+    first_visit,
+    insert_visit,
+    revise_visit,
+    visit_key,
+)
 from plant_perception.study.linking import Linker
-from plant_perception.study.observations import store_observation, stretch_warnings
 from plant_perception.study.provenance import describe_models
 from plant_perception.study.results import Result
-from plant_perception.study.sightings import plant_history
-from plant_perception.study.visits import Visit, delete_visit, first_visit, insert_visit, revise_visit, visit_key
 
 UNALIGNED = (
     "it could not be aligned with the site's other visits, so its plants have fresh ids and are flagged `unaligned`. "
@@ -37,12 +50,12 @@ class Pipeline:
     def __init__(self, folder: str | Path, settings: Settings) -> None:
         self.folder, self.settings = Path(folder), settings
         self._linker: Linker | None = None
-        refuse_to_overwrite(self.folder)
+        refuse_to_move_in(self.folder)
         with ExitStack() as stack:
             self.connection = stack.enter_context(database.writing(self.folder))
             with database.transaction(self.connection, self.folder):
-                # A recorded input that was left half done is read again; a live visit can only be carried on.
-                self.connection.execute("DELETE FROM visits WHERE state = 'open' AND fingerprint != ''")
+                delete_half_read_visits(self.connection)
+            adopt_clouds(self.connection, self.folder)
             self._resources = stack.pop_all()
 
     def __enter__(self) -> "Pipeline":
@@ -58,7 +71,7 @@ class Pipeline:
     @property
     def visit(self) -> Visit | None:
         """The open visit."""
-        return first_visit(self.connection, "state = 'open'")
+        return first_visit(self.connection, OPEN)
 
     @property
     def next_sequence(self) -> int:
@@ -66,8 +79,7 @@ class Pipeline:
 
     def find_visit(self, site: str, time: datetime | None, fingerprint: str = "") -> Visit | None:
         """Return the visit if the study has it whole."""
-        condition = "site = ? AND key = ? AND state != 'open'"
-        return first_visit(self.connection, condition, site, visit_key(site, time, fingerprint))
+        return first_visit(self.connection, ENDED, site=site, key=visit_key(site, time, fingerprint))
 
     def start_visit(
         self,
@@ -79,10 +91,12 @@ class Pipeline:
         details: Mapping[str, str] | None = None,
         replaces: Visit | None = None,
         calibrations: Iterable[Calibration] = (),
+        flags: Iterable[str] = (),
     ) -> Visit:
         """Open a visit, or carry on with it if it is open already. Any other open visit is ended first.
 
-        `calibrations` are those that its mapping starts from.
+        `calibrations` are those that its mapping starts from. `flags` go into visits.csv, such as `cut_off` for a
+        recording that ends early.
         """
         key = visit_key(site, time, fingerprint)
         if visit := self.visit:
@@ -92,9 +106,10 @@ class Pipeline:
         if not replaces and self.find_visit(site, time, fingerprint):
             raise InputError(f"{source}: the visit to {site} at {time} has already ended. Start one at another time.")
         # A recorded input can be read again after a power cut, so only a live visit waits for the disk.
-        self.connection.execute(f"PRAGMA synchronous = {'NORMAL' if fingerprint else 'FULL'}")
+        database.wait_for_disk(self.connection, not fingerprint)
         columns = {"key": key, "source": source, "fingerprint": fingerprint, "details": json.dumps(dict(details or {}))}
         columns |= {"model": describe_models(self.settings), "settings": self.settings.model_dump_json()}
+        columns |= {"flags": " ".join(flags)}
         with database.transaction(self.connection, self.folder):
             visit = insert_visit(self.connection, site, time, replaces, columns)
             store_calibrations(self.connection, visit, "initial", calibrations)
@@ -119,8 +134,11 @@ class Pipeline:
         with database.transaction(self.connection, self.folder):
             self._store(sequence, core, observation)
 
-    def end_visit(self) -> Result:
-        """Track the whole visit and make its ids final. A visit without a stretch is forgotten."""
+    def end_visit(self, retire: Callable[[sqlite3.Connection, Visit], None] | None = None) -> Result:
+        """Track the whole visit and make its ids final. A visit without a stretch is forgotten.
+
+        `retire` disposes of the visit that it replaces, which otherwise stays as its earlier measurement.
+        """
         visit = self._open_visit()
         stretches = stretch_warnings(self.connection, visit)
         if not stretches:
@@ -129,9 +147,9 @@ class Pipeline:
         linker = self._linker_of(visit)
         with database.transaction(self.connection, self.folder):
             identities, chain = linker.link()
-            if linker.replaced:
-                delete_visit(self.connection, linker.replaced)
             visit = revise_visit(self.connection, visit, state="final", chain=chain)
+            if linker.replaced:
+                (retire or linker.supersede)(self.connection, linker.replaced)
         aligned = chain == linker.chains[0]
         warnings = [warning for stretch in stretches.values() for warning in stretch] + linker.warnings
         return Result(
@@ -147,11 +165,18 @@ class Pipeline:
         """Return a plant's sightings on the final visits, in time order."""
         return plant_history(self.connection, site, plant_id)
 
-    def export(self) -> None:
-        """Write the tables, the labelled clouds that have changed, and the settings."""
-        update_results(self.connection, self.folder)
-        with replacing(self.folder / SETTINGS_FILE) as path:
-            path.write_text(settings_yaml(self.settings), encoding="utf-8")
+    def export(self) -> list[str]:
+        """Write the tables, the labelled clouds that have changed, and the settings. Return warnings."""
+        with outdated_on_failure("The visits are stored"), Outputs(self.folder) as outputs:
+            update_results(self.connection, outputs)
+            write_settings(settings_yaml(self.settings), outputs)
+        return outputs.warnings + damage_reports(self.connection)
+
+    def export_cloud(self, visit: Visit) -> list[str]:
+        """Write one visit's labelled cloud. Return warnings."""
+        with outdated_on_failure(f"The study has {visit.name}"), Outputs(self.folder) as outputs:
+            write_cloud(self.connection, visit, outputs)
+        return outputs.warnings
 
     def _open_visit(self) -> Visit:
         if visit := self.visit:

@@ -19,15 +19,17 @@ def export(
     mtg: Annotated[bool, Option("--mtg", help="Also write each skeleton as an MTG, for OpenAlea.")] = False,
 ) -> None:
     """Write the tables and labelled clouds, also while a node is writing the study."""
+    console.load("study.reader")
     from plant_perception.study.reader import Study
 
     use_layout(folder, layout)
     with Study(folder) as study:
-        study.export(out)
+        console.warn(study.export(out))
         if brapi:
-            study.export_brapi((out or folder) / "brapi")
+            console.warn(study.export_brapi((out or folder) / "brapi"))
         if graphml:
-            study.export_skeletons((out or folder) / "skeletons", "graphml")
+            console.warn(study.export_skeletons((out or folder) / "skeletons", "graphml"))
         if mtg:
-            study.export_skeletons((out or folder) / "skeletons", "mtg")
-    typer.echo(f"Wrote {console.count(len(study.visits), 'visit')} to {out or folder}.")
+            console.warn(study.export_skeletons((out or folder) / "skeletons", "mtg"))
+    typer.echo(f"Wrote {console.count(len(study.visits) - len(study.damage), 'visit')} to {out or folder}.")
+    study.require_whole()

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from plant_perception.cli import console
 from plant_perception.cli.options import Folder, LayoutFile, use_layout
 
 
@@ -15,11 +16,12 @@ def report(
     layout: LayoutFile = None,
 ) -> None:
     """Write an HTML report that works offline."""
+    console.load("exports.report")
+    from plant_perception.exports.report import write_report
     from plant_perception.study.reader import Study
-    from plant_perception.study.report import write_report
 
     use_layout(folder, layout)
     if layout:  # or the tables would keep the old plots
         with Study(folder) as study:
-            study.export()
-    typer.echo(f"Open {write_report(folder, out)} in a browser.")
+            console.warn(study.export())
+    typer.echo(f"Open {write_report(folder, out, console.warn)} in a browser.")

@@ -16,9 +16,9 @@ from plant_perception.geometry.overlay import laid_onto
 from plant_perception.io.clouds import field_names, read_points
 from plant_perception.io.scan_list import is_scan_list, read_scan_list
 from plant_perception.model import STEM
-from plant_perception.study.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
+from plant_perception.store.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
+from plant_perception.store.visits import Visit
 from plant_perception.study.reader import Study, choose_site
-from plant_perception.study.visits import Visit
 
 LEAVES_PER_PLANT = 2**31  # packs a plant_id and a leaf_id into one label
 REACH = 2.5  # point spacings of the study's cloud, within which a true point takes a label
@@ -52,6 +52,7 @@ def evaluate_labels(
     plants: dict[str, list[Agreement]] = defaultdict(list)
     leaves: dict[str, list[Agreement]] = defaultdict(list)
     with Study(folder) as study:
+        study.require_whole()
         for visit, path in _pair_with_visits(study.visits, paths):
             true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
             if align and true.semantic.any() and own.semantic.any():

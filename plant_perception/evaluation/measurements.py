@@ -14,11 +14,11 @@ from plant_perception.geometry.overlay import laid_onto
 from plant_perception.geometry.pairs import cheapest_pairs
 from plant_perception.io.scan_list import time_text
 from plant_perception.io.tables import Columns, Row, read_table
-from plant_perception.io.times import day_comes_first, parse_time
+from plant_perception.io.times import column_formats, parse_time
 from plant_perception.io.writing import replacing
+from plant_perception.store.records import LeafRow, Record, Site
+from plant_perception.store.sightings import read_sighting
 from plant_perception.study.reader import Study, choose_site
-from plant_perception.study.records import LeafRow, Record, Site
-from plant_perception.study.sightings import read_sighting
 
 LENGTHS, AREAS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3}, {"m2": 1.0, "cm2": 1e-4, "mm2": 1e-6}
 TRAITS = {"length_m": LENGTHS, "width_m": LENGTHS, "area_m2": AREAS, "height_m": LENGTHS}
@@ -58,15 +58,16 @@ def evaluate_measurements(
     """Compare a study with a table of measurements, and draw them against each other into `plot`."""
     rows = read_table(Path(table), WHEN, WHO)
     columns = _trait_columns(rows[0], Path(table))
-    day_first = day_comes_first([time_text(row) for row in rows])
+    formats = column_formats([time_text(row) for row in rows])
     pairs = defaultdict(list)
     with Study(folder) as study:
+        study.require_whole()
         sites, plants = {site.name: site for site in study.sites()}, []
         for row in rows:
             site = sites[choose_site(study.visits, row.cells.get("site"), f"Give {row.where} a `site`")]
             filled = [trait for trait, (name, _) in columns.items() if row.cells[name].casefold() not in UNMEASURED]
             if filled:
-                plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, day_first)], row)))
+                plants.append((row, filled, _find_plant(site.records[_visit_index(site, row, formats)], row)))
         leaves = _find_leaves(
             study, [(row, record) for row, filled, record in plants if record and filled != ["height_m"]], align
         )
@@ -111,10 +112,10 @@ def _trait_columns(row: Row, table: Path) -> dict[str, tuple[str, float]]:
     return columns
 
 
-def _visit_index(site: Site, row: Row, day_first: bool | None) -> int:
+def _visit_index(site: Site, row: Row, formats: set[str]) -> int:
     text = time_text(row) or row.text("time")
     if not (text.isdecimal() and len(text) < 5):
-        return site.visits.index(visit_at(site.visits, parse_time(text, row.where, day_first), row.where))
+        return site.visits.index(visit_at(site.visits, parse_time(text, row.where, formats), row.where))
     if not 1 <= int(text) <= len(site.visits):
         raise InputError(f"{row.where}: the site has no visit {text}. Its visits are 1 to {len(site.visits)}.")
     return int(text) - 1

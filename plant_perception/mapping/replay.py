@@ -1,11 +1,10 @@
 """A bag's stretches, streamed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from plant_perception.config import MappingSettings
 from plant_perception.errors import InputError
-from plant_perception.io.bag import Bag
+from plant_perception.io.bag import Bag, Source
 from plant_perception.io.messages import ODOMETRY, TF
 from plant_perception.mapping.frames import FrameReader
 from plant_perception.mapping.mapper import Mapper
@@ -15,18 +14,20 @@ from plant_perception.model import Calibration, Stretch
 
 
 def stretches_of_bag(
-    path: Path,
+    source: Source,
     settings: MappingSettings,
     on_progress: Callable[[float], None] | None = None,
     on_note: Callable[[str], None] | None = None,
     calibrations: Sequence[Calibration] = (),
+    on_damage: Callable[[], None] | None = None,
 ) -> Iterator[Stretch]:
     """Fuse a bag's frames. Notes name the topics and the frame, and count what was dropped.
 
-    `calibrations` are those of an earlier visit, to start from. Raises InputError if no frame can be used.
+    `calibrations` are those of an earlier visit, to start from. `on_damage` is called if part of the bag is lost.
+    Raises InputError if no frame can be used.
     """
     note, poses = on_note or (lambda _: None), PoseTree()
-    with Bag(path) as bag:
+    with Bag(source) as bag:
         plan = survey(bag, settings)
         for text in (f"fusing {', '.join(map(str, plan.sensors))} in '{plan.frame}'", *plan.notes):
             note(text)
@@ -57,10 +58,14 @@ def stretches_of_bag(
         for frame in reader.finish():
             yield from mapper.add(frame)
         yield from mapper.finish()
+    if bag.damage and on_damage:
+        on_damage()
     faults = [*bag.damage.values(), *poses.conflicts.values(), *reader.notes]
     dropped = reader.refused + mapper.dropped
     faults += [f"{count} frame{'s' * (count > 1)} dropped on {cause}" for cause, count in dropped.items()]
     if not mapper.fused:
-        raise InputError(f"{path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}")
+        raise InputError(
+            f"{bag.path} has no usable frame: {'. '.join(faults) or 'they are all empty; check the sensor'}"
+        )
     for text in (*faults, *mapper.notes):
         note(text)
