@@ -1,6 +1,6 @@
 """One visit's frames in, its stretches out: intake, registration, stilling, smoothing, fusing and cutting."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,6 +23,7 @@ from plant_perception.model import Bounds, Calibration, Stretch
 
 FIRST_LOOK = SECOND // 4  # for which frames gather at least, before they choose the voxel size
 MOST_FIRST = 50  # frames, lest a driver whose stamps stand still fill the memory
+UNREST_FRAMES = 80  # the latest, which about make up a stretch
 CUT_PERIOD = SECOND // 5
 SILENT = 5 * SECOND  # after this a sensor no longer holds its last view open
 SECOND_PASS = 0.5  # share of a stretch that was given before; its halo alone is less
@@ -43,6 +44,7 @@ class Mapper:
         self._ready: list[Posed] = []
         self._leaps: list[tuple[Bounds, np.ndarray]] = []  # the cores that were given, and the shift of each
         self._latest: dict[str, int] = {}  # each topic's latest fused stamp
+        self._unrest: deque[float] = deque(maxlen=UNREST_FRAMES)
         self._last_cut, self._only_lines = 0, True
         self._cutter: StretchCutter | None = None
 
@@ -106,6 +108,8 @@ class Mapper:
     def _smooth(self, frames: Iterable[Registered]) -> list[Stretch]:
         stretches = []
         for frame in frames:
+            if frame.keyframe and frame.keyframe.outline_misfit:
+                self._unrest.append(frame.keyframe.unrest)
             for smooth in self._smoother.add(frame):
                 stretches += self._add_to_map(smooth.posed)
         return stretches
@@ -133,10 +137,15 @@ class Mapper:
     def _completed(self, stretches: list[Stretch]) -> list[Stretch]:
         completed = []
         for stretch in stretches:
-            self.blur = None if self._only_lines or self.fused == 1 else stretch.blur  # only a second look shows it
-            self.calibrations = self._registrar.calibrations
+            self.blur, self.calibrations = self._blur(stretch), self._registrar.calibrations
             completed.append(replace(self._after_leaps(stretch), blur=self.blur, calibrations=self.calibrations))
         return completed
+
+    def _blur(self, stretch: Stretch) -> float | None:
+        """Add to the surfaces' thickness what the wind smears along them. Only a second look shows either."""
+        if self._only_lines or self.fused == 1 or stretch.blur is None:
+            return None
+        return float(np.hypot(stretch.blur, np.median(self._unrest or [0])))
 
     def _after_leaps(self, stretch: Stretch) -> Stretch:
         """Shift a stretch to where tf has it, or onto the first pass over the same ground."""

@@ -28,7 +28,9 @@ class StretchCutter:
     def cut_behind(self, since: int) -> list[Stretch]:
         """Return a stretch if enough of the map lies clear of all that was seen since a stamp."""
         if len(self.voxels) > MOST_BRICKS:
-            return self.cut_rest()
+            stretches = self.cut_rest()
+            self._shelve(0.0)
+            return stretches
         centres, seen = self.voxels.centres, self.voxels.seen
         pending, in_view = seen != GIVEN, seen >= since
         if not in_view.any():
@@ -39,7 +41,9 @@ class StretchCutter:
         if edge - start < self.length or edge - start < self.length + (halo := self._halo(centres)):
             return []
         cut = self._gap(along, edge - halo)
-        return self._give(centres, pending & (along < cut), halo, (axis + 2 * (sign > 0), sign * cut))
+        stretches = self._give(centres, pending & (along < cut), halo, (axis + 2 * (sign > 0), sign * cut))
+        self._shelve(halo)
+        return stretches
 
     def cut_rest(self) -> list[Stretch]:
         centres, pending = self.voxels.centres, self.voxels.seen != GIVEN
@@ -71,14 +75,17 @@ class StretchCutter:
         voxels, core, whole = self.voxels, np.flatnonzero(bricks), sides + halo * np.array([-1, -1, 1, 1])
         for earlier in self._shelf.take(tuple(whole)):
             voxels.restore(earlier)
-        centres = voxels.centres
-        points, places = voxels.surface(inside(centres, whole))
+        points, places = voxels.surface(inside(voxels.centres, whole))
         stretches = [self._stretch(points, places, tuple(sides.tolist()))] if len(points) else []  # or all were strays
         voxels.give(core)
+        return stretches
+
+    def _shelve(self, halo: float) -> None:
+        """Pack away what was given, unless the halo of the next stretch needs it."""
+        voxels, centres = self.voxels, self.voxels.centres
         left = ~inside(centres, self._around(centres[voxels.seen != GIVEN], halo))
         if left.any():
             self._shelf.put(voxels.remove(left), tuple(self._around(centres[left], 0.0)))
-        return stretches
 
     def _stretch(self, points: np.ndarray, places: np.ndarray, core: Bounds) -> Stretch:
         voxels, repeated = self.voxels, self.voxels.were_given(places)

@@ -21,6 +21,7 @@ PLENTY = 12.0  # hits; no more count as typical, lest a halt make the voxels tha
 WEAK = 0.25  # of a typical voxel's hits: below it, a voxel needs its neighbours' support
 SUPPORT = 0.75  # of a typical voxel's hits: what a weak voxel and its 26 neighbours must have together
 FRINGE = 0.3  # of its strongest neighbour's hits: below it, a voxel holds only what noise spilt over an edge
+PADDED = BRICK + 2
 AROUND = 3  # voxels to each side within which a surface's thickness is measured
 
 
@@ -108,9 +109,18 @@ def _brick_at(table: np.ndarray, places: np.ndarray, brick: int, x: int, y: int,
 
 
 @inlined
-def _sums_at(table: np.ndarray, places: np.ndarray, sums: np.ndarray, brick: int, x: int, y: int, z: int) -> int:
-    other = _brick_at(table, places, brick, x, y, z)
-    return sums[other, voxel_number(x, y, z)] if other >= 0 else 0
+def _find_around(table: np.ndarray, places: np.ndarray, brick: int, around: np.ndarray) -> None:
+    """List a brick and its 26 neighbours, with x changing fastest."""
+    for side in range(27):
+        x, y, z = side % 3 - 1, side // 3 % 3 - 1, side // 9 - 1
+        around[side] = _brick_at(table, places, brick, BRICK * x, BRICK * y, BRICK * z)
+
+
+@inlined
+def _sums_at(sums: np.ndarray, around: np.ndarray, x: int, y: int, z: int) -> int:
+    """Look up a voxel that is given from the corner of the middle brick, with indices that need no test for sign."""
+    brick = around[np.uint32(13 + (x >> 2) + 3 * (y >> 2) + 9 * (z >> 2))]
+    return sums[np.uint32(brick), np.uint32(voxel_number(x, y, z))] if brick >= 0 else 0
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -118,9 +128,10 @@ def _join(
     bricks: np.ndarray, axes: np.ndarray, typical: float, table: np.ndarray, places: np.ndarray, sums: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     points, voxels, count = np.empty((len(bricks) * BRICK**3, 3)), np.empty(len(bricks) * BRICK**3, np.int64), 0
-    strongest = np.empty((BRICK + 2, BRICK + 2, BRICK + 2), np.int16)
+    around, strongest = np.empty(27, np.int64), np.zeros((2, PADDED**3), np.int16)
     for brick, sheet in zip(bricks, axes):  # noqa: B905 (Numba has no `strict`)
-        _strongest_around(table, places, sums, brick, strongest)
+        _find_around(table, places, brick, around)
+        _strongest_around(sums, around, strongest[0], strongest[1])
         for voxel in range(BRICK**3):
             own = sums[brick, voxel]
             if not own:
@@ -130,7 +141,7 @@ def _join(
             for turn in range(3 if sheet == NO_SHEET else len(ACROSS)):  # to the nearest faces, or across the sheet
                 axis, step = (turn, 1 if mean[turn] > 0.5 else -1) if sheet == NO_SHEET else (sheet, ACROSS[turn])
                 dx, dy, dz = step * (axis == 0), step * (axis == 1), step * (axis == 2)
-                other = _sums_at(table, places, sums, brick, x + dx, y + dy, z + dz)
+                other = _sums_at(sums, around, x + dx, y + dy, z + dz)
                 if not other:
                     continue
                 theirs, weight = mean_offsets(other), other & FULL
@@ -144,9 +155,9 @@ def _join(
                     break
                 hits += weight
                 pull_x, pull_y, pull_z = pull_x + weight * gap_x, pull_y + weight * gap_y, pull_z + weight * gap_z
-            if hits < FRINGE * strongest[z, y, x]:
+            if hits < FRINGE * strongest[1, x + PADDED * (y + PADDED * z)]:
                 continue
-            if hits and (hits >= WEAK * typical or _support(table, places, sums, brick, x, y, z) >= SUPPORT * typical):
+            if hits and (hits >= WEAK * typical or _support(sums, around, x, y, z) >= SUPPORT * typical):
                 points[count, 0] = places[brick, 0] * BRICK + x + mean[0] + pull_x / hits
                 points[count, 1] = places[brick, 1] * BRICK + y + mean[1] + pull_y / hits
                 points[count, 2] = places[brick, 2] * BRICK + z + mean[2] + pull_z / hits
@@ -162,10 +173,13 @@ def _hits_around(
     """Return the (3, N) means and the hits of the cube of voxels around each."""
     side = 2 * AROUND + 1
     xyz, hits = np.zeros((3, len(voxels) * side**3), np.float32), np.zeros(len(voxels) * side**3, np.float32)
+    around = np.empty(27, np.int64)
     for i in range(len(hits)):
         brick, voxel = divmod(voxels[i // side**3], BRICK**3)
+        if not i % side**3:
+            _find_around(table, places, brick, around)
         x, y, z = i % side - AROUND, i // side % side - AROUND, i // side**2 % side - AROUND
-        own = _sums_at(table, places, sums, brick, (voxel & 3) + x, (voxel >> 2 & 3) + y, (voxel >> 4) + z)
+        own = _sums_at(sums, around, (voxel & 3) + x, (voxel >> 2 & 3) + y, (voxel >> 4) + z)
         if own:
             mean = mean_offsets(own)
             xyz[0, i], xyz[1, i], xyz[2, i], hits[i] = x + mean[0], y + mean[1], z + mean[2], own & FULL
@@ -173,31 +187,27 @@ def _hits_around(
 
 
 @inlined
-def _strongest_around(table: np.ndarray, places: np.ndarray, sums: np.ndarray, brick: int, most: np.ndarray) -> None:
-    """Give each voxel of a brick, at [z, y, x], the most hits among it and its 26 neighbours."""
-    for side in range(27):
-        dx, dy, dz = side % 3 - 1, side // 3 % 3 - 1, side // 9 - 1
-        other = _brick_at(table, places, brick, BRICK * dx, BRICK * dy, BRICK * dz)
-        for z in range(max(BRICK * dz, -1), min(BRICK * dz, 1) + BRICK):
-            for y in range(max(BRICK * dy, -1), min(BRICK * dy, 1) + BRICK):
-                for x in range(max(BRICK * dx, -1), min(BRICK * dx, 1) + BRICK):
-                    most[z + 1, y + 1, x + 1] = sums[other, voxel_number(x, y, z)] & FULL if other >= 0 else 0
-    for z in range(BRICK + 2):
-        for y in range(BRICK + 2):
-            for x in range(BRICK):
-                most[z, y, x] = max(most[z, y, x], most[z, y, x + 1], most[z, y, x + 2])
-        for y in range(BRICK):
-            for x in range(BRICK):
-                most[z, y, x] = max(most[z, y, x], most[z, y + 1, x], most[z, y + 2, x])
-    for z in range(BRICK):
-        for y in range(BRICK):
-            for x in range(BRICK):
-                most[z, y, x] = max(most[z, y, x], most[z + 1, y, x], most[z + 2, y, x])
+def _strongest_around(sums: np.ndarray, around: np.ndarray, spare: np.ndarray, most: np.ndarray) -> None:
+    """Give each voxel of a brick the most hits among it and its 26 neighbours, in a flat cube of PADDED a side."""
+    for row in range(PADDED**2):
+        y, z = row % PADDED - 1, row // PADDED - 1
+        for x in range(PADDED):
+            spare[np.uint32(row * PADDED + x)] = _sums_at(sums, around, x - 1, y, z) & FULL
+    _widen(spare, most, 1)
+    _widen(most, spare, PADDED)
+    _widen(spare, most, PADDED**2)
 
 
 @inlined
-def _support(table: np.ndarray, places: np.ndarray, sums: np.ndarray, brick: int, x: int, y: int, z: int) -> int:
+def _widen(hits: np.ndarray, most: np.ndarray, step: int) -> None:
+    second, third = hits[step:], hits[2 * step :]
+    for i in range(len(third)):
+        most[i] = max(hits[i], second[i], third[i])
+
+
+@inlined
+def _support(sums: np.ndarray, around: np.ndarray, x: int, y: int, z: int) -> int:
     hits = 0
     for i in range(27):
-        hits += _sums_at(table, places, sums, brick, x + i % 3 - 1, y + i // 3 % 3 - 1, z + i // 9 - 1) & FULL
+        hits += _sums_at(sums, around, x + i % 3 - 1, y + i // 3 % 3 - 1, z + i // 9 - 1) & FULL
     return hits

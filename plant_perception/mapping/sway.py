@@ -17,11 +17,11 @@ from plant_perception.geometry.voxels import voxelise
 from plant_perception.io.messages import SECOND
 from plant_perception.mapping.registration.alignment import FEWEST_PAIRS
 from plant_perception.mapping.registration.bending import Bend, bend_onto, bent
+from plant_perception.mapping.registration.features import STILL_OUTLINE
 from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.mapping.registration.registrar import Registered, partners_of
 
-STILL = 0.6  # pixel footprints by which the outlines of successive frames misfit, just for being made of pixels
-CALM = 0.85  # up to this misfit, bending would add more error than it takes away
+CALM = 0.85  # pixel footprints of misfit between outlines, up to which bending would add more error than it takes away
 SWAY_PER_MISFIT = 8  # the misfit is a median, across the outline, of the pairs that were still within reach
 LONGEST_WAIT, MOST_WAITING = 5 * SECOND // 2, 28  # for the later frames of the same plants
 MEAN_CELL = 1.5  # spacings of the nodes
@@ -56,7 +56,7 @@ class Stiller:
             return None
         partners = partners_of(frame, earlier) + ([anchor] if anchor else [])
         others = [(other.view, relative(frame.pose, other.pose)) for other in partners]
-        return bend_onto(view, others, SWAY_PER_MISFIT * (misfit - STILL) * view.footprint)
+        return bend_onto(view, others, SWAY_PER_MISFIT * (misfit - STILL_OUTLINE) * view.footprint)
 
     def _is_due(self, now: int) -> bool:
         oldest, bend = self._waiting[0]

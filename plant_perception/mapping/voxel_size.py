@@ -7,7 +7,7 @@ import numpy as np
 from plant_perception.mapping import returns
 from plant_perception.mapping.posed import Posed
 
-VOXEL_PER_FOOTPRINT = 1.6
+VOXEL_PER_FOOTPRINT = 1.9  # on simulated drives, 1.6 measured leaves no better, with 40% more points
 VOXEL_SIZES = 0.0001 * 2 ** (np.arange(29) / 4)  # to 13 mm; a sensor gets the same each visit, or a like one
 
 

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from plant_perception.config import Settings
 from plant_perception.errors import InputError
-from plant_perception.geometry.voxels import voxelise
+from plant_perception.mapping.voxel_map import VoxelMap
 from plant_perception.networks.weights import save_weights
 from plant_perception.traits import edges
 from plant_perception.traits.blades import measure_blades, model_name
@@ -93,20 +93,21 @@ def test_a_thick_shell_counts_as_one_side():
 
 
 def in_a_map(blur, voxel_size=0.004, **settings):
-    """Measure a blade whose points were blurred by half a voxel and fused."""
-    leaf, truth = ellipse(width=0.03, count=20_000, noise=voxel_size / 2)
-    means, voxels = voxelise(leaf.points, voxel_size)
-    fused = replace(leaf, points=means[np.bincount(voxels) > 3])
+    """Measure a blade whose points were blurred by a third of a voxel and fused by the mapper."""
+    (leaf, truth), voxels = ellipse(width=0.03, count=20_000, noise=voxel_size / 3), VoxelMap(voxel_size, np.zeros(3))
+    voxels.add(leaf.points.T.astype(np.float32, order="C"), np.ones(len(leaf.points), bool), np.eye(4), 0)
+    means = voxels.surface(np.ones(len(voxels), bool)).points.astype(np.float32)
+    fused = replace(leaf, points=means)
     blade, _ = measure_blades(
         [fused, LeafCloud(means[:1], means[0])], Settings(device="cpu", **settings), voxel_size, blur
     )
-    return blade, measure(fused, **settings), truth
+    return blade, truth
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
-def test_a_blade_in_a_map_loses_its_overhang_and_the_intervals_hold(estimator):
-    blade, uncorrected, truth = in_a_map(0.002, estimator=estimator)
-    assert abs(blade.width_m - truth[1]) < uncorrected.width_m - truth[1]
+def test_a_blade_in_a_map_gets_its_width_to_a_voxel_and_the_intervals_hold(estimator):
+    blade, truth = in_a_map(0.0013, estimator=estimator)
+    assert blade.width_m == pytest.approx(truth[1], abs=0.004)
     assert (np.abs(size(blade) - truth) < 2 * deviations(blade)).all()
 
 

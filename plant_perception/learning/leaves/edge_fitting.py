@@ -18,7 +18,7 @@ EPOCHS, BATCH, RATE = 80, 128, 0.006
 # These two keep the networks from knowing single plants by their leaves' shapes. More examples need less decay.
 DECAY, JITTER = 3000.0, 0.5
 BOUND_WEIGHT = 2.0  # of the bounds' loss, against that of the sizes
-BLURRED_SHARE = 0.005  # of the training leaves, whose blur is so large for their voxels or width that it counts as unlearned
+BLURRED_SHARE = 0.005  # of the training leaves: those with most blur, for their voxels or width, count as unlearned
 CLASSICAL_LEAVES = 2000  # are ample for six numbers
 
 

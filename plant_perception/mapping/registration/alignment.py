@@ -14,7 +14,7 @@ from numba import njit
 from scipy import linalg, ndimage
 
 from plant_perception.geometry.twists import moved, recentring, relative, turning, twist_between
-from plant_perception.mapping.registration.features import Features, View
+from plant_perception.mapping.registration.features import STILL_OUTLINE, Features, View
 
 SOURCE_OUTLINE = 500  # points that look for a partner
 FEWEST_PAIRS = 25
@@ -30,7 +30,6 @@ VOTE_CELLS = 12  # from the guess to the furthest shift that is voted on
 # What no number of pairs averages out, since each view sees a leaf or a stem from its own side.
 SHIFT_BIAS, TURN_BIAS = 0.005, 0.002  # of the patches' spacing; radians for each radian between the views
 SLANT = 0.05  # by which noise may tilt the plane of bare soil, so that a slide along it would seem to change the height
-STILL_OUTLINE = 0.7  # pixel footprints of misfit; any more is wind, which moves a whole plant's outline together
 CLEAR_VOTE = 1.25  # times the votes of the best other shift
 
 
@@ -92,7 +91,7 @@ def _align(view: View, guess: np.ndarray, other: View, other_pose: np.ndarray, d
     pull = axes @ pull + information @ twist
     surface_misfit, outline_misfit = (*(each.misfit for each in sums), 0.0)[:2]
     parallax = np.linalg.norm(guess[:3, 3] - other_pose[:3, 3]) / np.linalg.norm(view.middle)
-    wind = max(outline_misfit - STILL_OUTLINE * view.footprint, 0)
+    wind = max(outline_misfit - STILL_OUTLINE * view.footprint, 0)  # it moves a plant's whole outline together
     shift_bias = SHIFT_BIAS * view.spacing * (1 + 3 * parallax) + wind + (0 if outline_misfit else SLANT * astray)
     bias = recentring(middle, guess[:3, 3]) * np.repeat([shift_bias, TURN_BIAS * parallax], 3)
     # The bias adds to the covariance, which is the inverse of the information.

@@ -24,6 +24,7 @@ STEP = 10  # pixel footprints by which the background must lie behind an outline
 SHADOW = 6  # pixels without depth that may lie between the two
 UNSEEN = np.float32(np.inf)  # the range of a pixel without depth
 AROUND = np.exp(-0.25 * np.arange(-2, 3) ** 2)  # the weights of the pixels that show which way an outline faces
+STILL_OUTLINE = 0.65  # pixel footprints by which two outlines of a still plant misfit, just for being made of pixels
 MOST_OUTLINE = 3000  # points
 LIFT = 5  # pixel footprints along its normal at which an outline is looked up, which parts the two sides of a stem
 

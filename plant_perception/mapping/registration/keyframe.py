@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from plant_perception.mapping.registration.features import View
+from plant_perception.mapping.registration.features import STILL_OUTLINE, View
 
 
 @dataclass(eq=False)
@@ -24,6 +24,11 @@ class Keyframe:
     def middle(self) -> np.ndarray:
         """The middle of what it shows, in the map."""
         return self.pose[:3, :3] @ self.view.middle + self.pose[:3, 3]
+
+    @property
+    def unrest(self) -> float:
+        """The standard deviation, in m, by which plants have moved from their place in this frame alone."""
+        return float(np.sqrt(max(self.outline_misfit**2 - (STILL_OUTLINE * self.view.footprint) ** 2, 0) / 2))
 
     def apart(self, other: "Keyframe") -> float:
         """Return how far from this view's middle another's lies, in this one's radii. At 2 they barely overlap."""

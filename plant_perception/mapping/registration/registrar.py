@@ -114,7 +114,7 @@ class Registrar:
 
     def _compare(self, frame: Keyframe) -> None:
         is_placed, partners = False, partners_of(frame, self._trajectory.frames[:-1])
-        if self._trust.is_undoubted and self._steering.latest:
+        if self._trust.is_undoubted:
             partners = partners[:1]  # enough to notice when tf goes wrong
         for other in partners:
             if not (found := align(frame.view, frame.pose, other.view, other.pose, self._trajectory.doubt(other))):

@@ -11,6 +11,7 @@ from plant_perception.mapping.registration.keyframe import Keyframe
 
 TOLERANCE = 0.07  # of the patches' spacing, about a voxel, by which tf may differ from an overlap
 SIGNIFICANT = 30.0  # squared standard deviations
+ENOUGH = 12  # overlaps
 MOST_EXCESS, RECENT = 4.0, 24  # tolerances that the contradictions among so many overlaps may add up to
 
 
@@ -21,7 +22,8 @@ class Trust:
 
     @property
     def is_undoubted(self) -> bool:
-        return self.holds and not any(self._excesses)
+        """Whether enough overlaps have borne tf out, and no recent one has contradicted it."""
+        return self.holds and len(self._excesses) >= ENOUGH and not any(self._excesses)
 
     def weigh(self, frame: Keyframe, stated: np.ndarray, found: Alignment) -> None:
         """Compare an overlap with the (4, 4) pose that tf gives its frame."""
