@@ -27,7 +27,7 @@ test-oldest:
 	$(MAKE) pytest VENV=.venv-oldest ROS_WHEELS=requirements-jazzy.txt PYTHON=$(OLDEST_PYTHON)
 
 pytest: $(VENV)/.tools
-	$(BIN)/pytest $(TESTS)
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder $(TESTS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ class MappingSettings(BaseModel):
         description="Cloud, depth image or laser scan topics to fuse; empty finds the sensors",
     )
     frame: str = Field(default="", description="Frame to fuse in; empty takes `map`, or else the root of the tf tree")
-    level: bool = Field(default=True, description="A frame that is not level is turned; false trusts its +Z")
+    level: bool = Field(default=True, description="A frame or scene that is not level is turned; false trusts its +Z")
     odometry: str = Field(
         default="", description="Odometry topic that gives poses where tf does not; empty finds it in a bag"
     )
