@@ -7,6 +7,9 @@ from os.path import commonpath, relpath
 
 from plant_perception.errors import InputError
 
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH = re.compile(f"(?<![a-z])({'|'.join(MONTHS)})")
+
 
 def check_order(stored: Sequence[str], new: Sequence[str]) -> None:
     """Refuse the new paths of a site if, after those of its stored visits, they run like day1 day10 day2."""
@@ -22,6 +25,9 @@ def check_order(stored: Sequence[str], new: Sequence[str]) -> None:
 
 def _sorted_as_text(first: str, second: str) -> bool:
     """Tell whether the names first differ in a number, and only its spelling puts the greater one first."""
+    months = [MONTHS.index(found[-1]) for name in (first, second) if (found := MONTH.findall(name.casefold()))]
+    if len(months) == 2 and 0 < (months[1] - months[0]) % 12 < 6:  # as in 28_may, 4_june
+        return False
     for one, other in zip(re.split(r"([0-9]+)", first), re.split(r"([0-9]+)", second), strict=False):
         if one != other:
             # Most locales also put day10.ply before day1.ply.

@@ -5,6 +5,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from os.path import exists
 
 from plant_perception.batch.inputs import Job, source_of
 from plant_perception.batch.order import check_order
@@ -32,10 +33,15 @@ def against_study(
 ) -> Pending:
     """Mend the stored visits' sites, times and details, and say what is left to measure. Call it in a transaction."""
     visits, pending = select_visits(connection, ENDED), Pending()
+    if redo and "site" not in asked.model_fields_set:
+        jobs = _at_their_sites(jobs, visits)
     matches = recognise(jobs, unusable, visits, read_origins(connection))
+    if _rename_sites(matches, connection, pending):
+        jobs, visits = [match.job for match in matches], select_visits(connection, ENDED)
+        matches = recognise(jobs, unusable, visits, read_origins(connection))
+    _follow_renamed_files(matches, connection)
     pending.failures += [match.fault for match in matches if match.fault]
     matches = _in_order([match for match in matches if not match.fault], connection, pending)
-    _rename_sites(matches, connection, pending)
     planner = _Planner(connection, asked, redo, pending)
     for match in sorted(matches, key=lambda match: match.kind is Kind.COPY):  # an original comes before its copy
         planner.plan(match)
@@ -75,6 +81,12 @@ class _Planner:
                 job,
                 f"the study has the same content at site {twin.site}, {twin.stamp or 'undated'}; "
                 "if that is wrong, use `correct remove-visit`",
+            )
+        elif match.namesake:
+            self._warn(
+                job,
+                f"it is a new visit, beside that of {match.namesake.stamp or 'no time'} from the same path; "
+                "if it was to replace that, use `correct remove-visit`",
             )
         return replace(job, displaces=match.displaced)
 
@@ -133,6 +145,30 @@ def _with_details(job: Job, visit: Visit) -> Job:
     return replace(job, scan=replace(job.scan, details=visit.details | job.scan.details))
 
 
+def _at_their_sites(jobs: Sequence[Job], visits: Sequence[Visit]) -> list[Job]:
+    """An input that is named with no site, to be measured again, is of the one site that has it."""
+    sites = defaultdict(set)
+    for visit in (visit for visit in visits if visit.state == "final"):
+        sites[visit.fingerprint].add(visit.site)
+    return [
+        replace(job, scan=replace(job.scan, site=min(sites[job.fingerprint])))
+        if not job.listing and len(sites[job.fingerprint]) == 1
+        else job
+        for job in jobs
+    ]
+
+
+def _follow_renamed_files(matches: Sequence[Match], connection: sqlite3.Connection) -> None:
+    """Note where a visit's file is now, so that another scan under its old name does not take its place."""
+    contents = {match.job.source: match.job.fingerprint for match in matches}
+    for match in matches:
+        job, visit = match.job, match.visit
+        if visit and visit.fingerprint == job.fingerprint and visit.source != job.source and not visit.damaged:
+            is_reused = contents.get(visit.source, job.fingerprint) != job.fingerprint
+            if is_reused or not exists(visit.source):  # noqa: PTH110 - Path raises in a folder closed to us
+                amend_visit(connection, visit, source=job.source)
+
+
 def _in_order(matches: list[Match], connection: sqlite3.Connection, pending: Pending) -> list[Match]:
     """Leave out the new undated files if their order is in doubt. They all go to one site."""
     new = {id(match): match.job for match in matches if match.kind is Kind.NEW and not match.job.scan.time}
@@ -147,8 +183,9 @@ def _in_order(matches: list[Match], connection: sqlite3.Connection, pending: Pen
     return matches
 
 
-def _rename_sites(matches: Sequence[Match], connection: sqlite3.Connection, pending: Pending) -> None:
-    """A site whose visits all go to one new site was misnamed, and takes its ids and corrections along."""
+def _rename_sites(matches: Sequence[Match], connection: sqlite3.Connection, pending: Pending) -> bool:
+    """A site whose visits all go to one new site takes its ids and corrections along. Tell whether any did."""
+    is_renamed = False
     moves: dict[tuple[str, str], int] = defaultdict(int)
     for match in matches:
         if match.kind is Kind.RELISTED and match.visit and match.visit.site != match.job.scan.site:
@@ -157,6 +194,8 @@ def _rename_sites(matches: Sequence[Match], connection: sqlite3.Connection, pend
         if count == len(visits_of_site(connection, old)) and not first_visit(connection, ALL, site=new):
             mending.rename_site(connection, old, new)
             pending.warnings.append(f"site {old!r} is now {new!r}, as the scan list says")
+            is_renamed = True
+    return is_renamed
 
 
 def _sites_spelled_alike(new: set[str], known: set[str]) -> list[str]:

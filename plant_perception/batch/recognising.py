@@ -34,6 +34,7 @@ class Match:
     kind: Kind = Kind.NEW
     visit: Visit | None = None
     displaced: Visit | None = None  # what the list had in this row before
+    namesake: Visit | None = None  # from the same path at another time, which a new input may have been meant to mend
     fault: InputError | None = None
 
 
@@ -60,6 +61,9 @@ def recognise(
             match.displaced = study.claim(
                 study.relisted(match.job) or study.changed(match.job) or study.in_row(match.job)
             )
+    for match in matches:
+        if match.kind is Kind.NEW and not match.displaced:
+            match.namesake = study.namesake(match.job)
     return matches
 
 
@@ -135,6 +139,13 @@ class _Study:
         """Return the visit of the same site and time that the list no longer names, unless there are several."""
         found = self._free(visit for visit in self._by_site[job.scan.site] if visit.fingerprint and _is_at(job, visit))
         return found if len(found) == 1 and self._mends(job, found[0]) else []
+
+    def namesake(self, job: Job) -> Visit | None:
+        """A list that keeps none of its earlier files is only using their names again."""
+        for visit in self._free(self._by_path[job.scan.site, job.source])[-1:]:
+            if not job.listing or self._shared[job.listing, self.origin(visit).listing] - {job.fingerprint}:
+                return visit
+        return None
 
     def at_path(self, job: Job) -> list[Visit]:
         visits = self._by_path[job.scan.site, job.source]

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from pathlib import Path
 from statistics import median
 
 from plant_perception.errors import InputError
+from plant_perception.io.clouds import states_unit
 from plant_perception.io.units import METRES
 from plant_perception.model import Plant
 from plant_perception.tracking.habit import FASTEST_GROWTH, REACH_SCATTER, reach_of
@@ -53,16 +55,27 @@ def likely_units(reading: Reading, other: Reading) -> str | None:
 
 def check_units(reading: Reading, neighbour: Reading, is_stored: bool) -> None:
     """Refuse an input that is in another unit than its neighbour, or that a stored neighbour's unit would spoil."""
-    if units := likely_units(reading, neighbour):
+    units, others = likely_units(reading, neighbour), likely_units(neighbour, reading)
+    if not (units or others):
+        return
+    has_choice = bool(reading.units) and not states_unit(Path(reading.path))
+    insist = f"If its size is true, give it or its row alone, with --redo --units {reading.units}."
+    if units and has_choice:
         raise InputError(
             f"{reading.path}: it seems to be in {units}, since {_compared(reading, neighbour)}. "
-            f"Export it in {reading.units}, or run the command again with --units {units}."
+            f"Export it in {reading.units}, or run the command again with --units {units}. {insist}"
         )
-    if is_stored and (units := likely_units(neighbour, reading)):
+    if others and not states_unit(Path(neighbour.path)):
+        if is_stored:
+            raise InputError(
+                f"{reading.path}: it can't be tracked, since the study's {neighbour.path} seems to be in {others}: "
+                f"{_compared(neighbour, reading)}. First process that file with --redo --units {others}, or remove "
+                f"its visit.{f' Then give this one --units {reading.units}.' if has_choice else ''}"
+            )
+    elif units:
         raise InputError(
-            f"{reading.path}: it can't be tracked, since the study's {neighbour.path} seems to be in {units}: "
-            f"{_compared(neighbour, reading)}. First process that file with --redo --units {units}, or remove its "
-            f"visit. Then give this one --units {reading.units or 'm'}."
+            f"{reading.path}: in the unit that it states, its plants reach {reading.size.reach:.3g} m, but those of "
+            f"{neighbour.path} reach {neighbour.size.reach:.3g} m. Mend the unit in the file. {insist}"
         )
 
 

@@ -11,6 +11,8 @@ from typer import Option
 from plant_perception.cli import console
 from plant_perception.cli.options import Folder
 
+SCORES_MARKER, PLOT_MARKER = b'{\n "', b"Matplotlib"  # by which the files of version 0.1.0 are known
+
 
 def evaluate(
     folder: Folder,
@@ -25,6 +27,7 @@ def evaluate(
 ) -> None:
     """Score a study against your labels or measurements; with neither, against its own second passes."""
     import plant_perception as api
+    from plant_perception.evaluation.measurements import draw
     from plant_perception.io.outputs import Outputs
 
     form = api.load_settings(units=units.lower(), up=up.lower())
@@ -35,7 +38,7 @@ def evaluate(
             kind, _, score = name.partition("_")
             scores.setdefault("labels", {}).setdefault(kind, {})[score] = value
     if measurements:
-        accuracies = api.evaluate_measurements(folder, measurements, out / "measurements.png", align=align)
+        accuracies = api.evaluate_measurements(folder, measurements, align=align)
         scores["measurements"] = {
             trait: {"n": len(one.measured), "missed": one.missed, "bias": one.bias, "rmse": one.rmse, "r2": one.r2}
             for trait, one in accuracies.items()
@@ -44,9 +47,13 @@ def evaluate(
         scores["repeatability"] = {trait: asdict(one) for trait, one in api.evaluate_repeatability(folder).items()}
     for title, rows in scores.items():
         _print_table(title, rows)
-        with Outputs(out) as outputs:
-            outputs.write_text(out / f"{title}.json", json.dumps(rows, indent=1), marker=None)
-        console.warn(outputs.warnings)
+    with Outputs(out) as outputs:
+        for title, rows in scores.items():
+            outputs.write_text(out / f"{title}.json", json.dumps(rows, indent=1), SCORES_MARKER)
+        if measurements:
+            with outputs.write(out / "measurements.png", PLOT_MARKER) as scratch:
+                draw(accuracies, scratch)
+    console.warn(outputs.warnings)
     typer.echo(f"The scores{' and plots' if measurements else ''} are in {out}.")
 
 

@@ -13,11 +13,11 @@ from plant_perception.evaluation.instances import Agreement, agreement, instance
 from plant_perception.evaluation.occasions import visit_at
 from plant_perception.geometry.bounds import inside
 from plant_perception.geometry.overlay import laid_onto
-from plant_perception.io.clouds import field_names, read_points
+from plant_perception.io.clouds import READERS, field_names, read_points
 from plant_perception.io.scan_list import is_scan_list, read_scan_list
 from plant_perception.model import STEM
 from plant_perception.store.points import SEMANTIC_LEAF, SEMANTIC_STEM, LabelledPoints
-from plant_perception.store.visits import Visit
+from plant_perception.store.visits import Visit, stored_settings
 from plant_perception.study.reader import Study, choose_site
 
 LEAVES_PER_PLANT = 2**31  # packs a plant_id and a leaf_id into one label
@@ -30,6 +30,7 @@ class TruthFormat:
     organs: str = "organ"
     units: str = "m"
     up: str = "z"
+    level: bool = False
 
 
 def evaluate_labels(
@@ -54,7 +55,8 @@ def evaluate_labels(
     with Study(folder) as study:
         study.require_whole()
         for visit, path in _pair_with_visits(study.visits, paths):
-            true, own = _read_truth(path, TruthFormat(organs, units, up)), study.labelled(visit)
+            form = TruthFormat(organs, units, up, _was_stood_on_ground(study, visit))
+            true, own = _read_truth(path, form), study.labelled(visit)
             if align and true.semantic.any() and own.semantic.any():
                 crop, mapped = (each.points[each.semantic > 0] for each in (true, own))
                 true = replace(true, points=laid_onto(true.points, crop, mapped))
@@ -96,12 +98,20 @@ def _pair_with_visits(visits: Sequence[Visit], paths: Sequence[Path]) -> Iterato
             )
 
 
+def _was_stood_on_ground(study: Study, visit: Visit) -> bool:
+    settings = stored_settings(study.connection, visit)
+    return (
+        Path(visit.source).suffix.lower() in READERS and settings.get("level", False) and not settings["single_plant"]
+    )
+
+
 def _read_truth(path: Path, form: TruthFormat) -> LabelledPoints:
     names = field_names(path)
     if {"semantic", "plant_id", "leaf_id"} <= names and form.organs.casefold() not in names:
-        points, labels = read_points(path, form.units, form.up, ["semantic", "plant_id", "leaf_id"])
+        points, labels = read_points(path, form.units, form.up, ["semantic", "plant_id", "leaf_id"], form.level)
         return LabelledPoints(points, *labels)
-    points, (organs, *plants) = read_points(path, form.units, form.up, [form.organs, *({"plant_id"} & names)])
+    fields = [form.organs, *({"plant_id"} & names)]
+    points, (organs, *plants) = read_points(path, form.units, form.up, fields, form.level)
     semantic = (organs >= STEM).astype(np.uint8) + (organs > STEM)
     return LabelledPoints(
         points, semantic, (semantic > 0) * (plants[0] if plants else 1), np.maximum(organs, 0, out=organs)

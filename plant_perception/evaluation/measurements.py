@@ -83,7 +83,8 @@ def evaluate_measurements(
     if not results:
         raise InputError(f"{table}: no row names a plant and leaf that the study has. Compare its ids with leaves.csv.")
     if plot:
-        _draw(results, Path(plot))
+        with replacing(Path(plot)) as scratch:
+            draw(results, scratch)
     return results
 
 
@@ -174,7 +175,7 @@ def _leaves_at(study: Study, record: Record, rows: Sequence[Row], align: bool) -
     }
 
 
-def _draw(results: dict[str, Accuracy], path: Path) -> None:
+def draw(results: dict[str, Accuracy], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((3.8 * len(results), 4), layout="constrained")
@@ -194,5 +195,4 @@ def _draw(results: dict[str, Accuracy], path: Path) -> None:
         ]
         lines += [] if accuracy.r2 is None else [f"R² {accuracy.r2:.3f}"]
         axes.text(0.04, 0.96, "\n".join(lines), transform=axes.transAxes, va="top")
-    with replacing(path) as scratch:
-        figure.savefig(scratch, format="png", dpi=130)
+    figure.savefig(path, format="png", dpi=130)

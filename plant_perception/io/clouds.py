@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -86,6 +86,13 @@ def unknown_format(path: Path) -> InputError:
 def field_names(path: Path) -> set[str]:
     with _opened(path) as file:
         return set(map(_plain, file.names))
+
+
+def states_unit(path: Path) -> bool:
+    """Tell whether `--units` means nothing to a file. One that can't be read states none."""
+    with suppress(InputError), _opened(path) as file:
+        return find_axes(path, file, "m") == find_axes(path, file, "mm")
+    return False
 
 
 @contextmanager

@@ -26,8 +26,8 @@ class Axis(NamedTuple):
 
 
 def axis_of(heading: str) -> Axis | None:
-    """Read headings such as `X`, `//X`, `x_cm`, `Z [mm]`, `y in mm`, R's `X..m.` and `Easting`."""
-    first, *rest = re.findall(r"[^\W_]+", heading.casefold().removeprefix("scalar_")) or [""]
+    """Read headings such as `X`, `//X`, `x_cm`, `Xcm`, `Z [mm]`, `y in mm`, R's `X..m.` and `Easting`."""
+    first, *rest = re.findall(r"^[xyz](?=[cm]m$)|[^\W_]+", heading.casefold().removeprefix("scalar_")) or [""]
     unit = "".join(rest[1:] if len(rest) > 1 and rest[0] == "in" else rest)
     if first in GEOGRAPHIC and (not unit or unit.startswith(DEGREES)):
         return Axis(GEOGRAPHIC[first], DEGREES)

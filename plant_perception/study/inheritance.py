@@ -19,6 +19,7 @@ PLANT_REACH = 0.03  # m, plus a tenth of the plant's height
 LEAF_REACH = 0.3  # of the leaf's extent
 FORK_REACH = 0.1  # of the plant's height; also for a leaf of which only the attachment is known
 HEIGHT_RATIO = 2.0  # two measurements of a plant that differ by more have another unit or another way up
+UNIT_SCATTER = 0.05  # of the decimal log of two heights' ratio, around that of their units
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Match:
     forks: dict[int, int]
     cost: float  # 0 where all organs are just where they were
     alike: bool  # if not, the two share only their spot or their pot
+    rescaled: bool = False  # they were read in different units
 
 
 class Inheritance:
@@ -43,14 +45,18 @@ class Inheritance:
         self.chain = next((match.old.chain for match in self._matches if match.alike), None)
         self.repeated = [match.old.row for match in self._matches if not match.cost]
 
-    def identities(self, tracked: Sequence[Identity], chain: int) -> list[Identity]:
-        """Return the old ids wherever an organ lies where one of that chain did, and the tracker's for the others."""
+    def identities(self, tracked: Sequence[Identity], chain: int, may_be_other: bool) -> list[Identity]:
+        """Return the old ids wherever an organ lies where one of that chain did, and the tracker's for the others.
+
+        Where the input `may_be_other` than before, a plant that is unlike the old one does not take its id.
+        """
         sources: dict[int, list[tuple[Match, Identity]]] = defaultdict(list)
         taken, followed = set(), {identity.plant.id for identity in tracked}
         for match in self._matches:
             if (old := match.old.identity) and match.old.chain == chain:
                 own = sources[match.index]
-                wanted = match.alike or (tracked[match.index].plant.id == NEW and old.plant.id not in followed)
+                is_vacant = tracked[match.index].plant.id == NEW and old.plant.id not in followed
+                wanted = match.alike or (is_vacant and not may_be_other)
                 if own[0][1].plant.id == old.plant.id if own else wanted and old.plant.id not in taken:
                     own.append((match, old))
                     taken.add(old.plant.id)
@@ -98,7 +104,7 @@ def _inherit(tracked: Identity, sources: Sequence[tuple[Match, Identity]]) -> Id
         old.plant,
         _merge([(match.leaves, one.leaves) for match, one in sources], own.leaves),
         _merge([(match.forks, one.branches) for match, one in sources], own.branches),
-        old.pose if closest.alike else tracked.pose,
+        old.pose if closest.alike and not closest.rescaled else tracked.pose,
     )
 
 
@@ -122,19 +128,26 @@ def _matches(plants: Sequence[Plant], earlier: Sequence[EarlierPlant], single_pl
             leaves = {leaf: leaf for leaf in range(len(plant.leaves))}
             yield Match(index, old, leaves, _pair_forks(plant, old), 0.0, alike=True)
         elif single_plant or offset < 1:
-            costs = _leaf_costs(plant, old)
+            scale = _unit_between(plant, old.plant) if single_plant and old.plant else 1.0
+            costs = _leaf_costs(plant, old, scale)
             leaves = cheapest_pairs(costs)
             saved = sum(1 - costs[pair] for pair in leaves.items()) / (max(costs.shape) + 1)
             heights = sorted((plant.height_m, (old.plant or plant).height_m))
             alike = bool(leaves) or (offset < 1 and heights[1] <= HEIGHT_RATIO * heights[0])
-            yield Match(index, old, leaves, _pair_forks(plant, old), 1 - saved + min(offset, 1), alike)
+            yield Match(index, old, leaves, _pair_forks(plant, old), 1 - saved + min(offset, 1), alike, scale != 1)
 
 
-def _leaf_costs(plant: Plant, old: EarlierPlant) -> np.ndarray:
+def _unit_between(plant: Plant, old: Plant) -> float:
+    """Return the power of ten that turns the old plant's height into the new one's, or 1 if none does."""
+    decades = float(np.log10(max(plant.height_m, 1e-9) / max(old.height_m, 1e-9)))
+    return 10.0 ** round(decades) if abs(decades - round(decades)) < UNIT_SCATTER else 1.0
+
+
+def _leaf_costs(plant: Plant, old: EarlierPlant, scale: float) -> np.ndarray:
     """Return how far each new leaf lies from each old one. From 1 on, they are not the same."""
     if not old.plant:
         return cdist(organ_places(plant)[1:], old.places[1:]) / (FORK_REACH * plant.height_m + 1e-3)
-    lines, old_lines = _midribs(plant, plant.base), _midribs(old.plant, plant.base)
+    lines, old_lines = _midribs(plant, plant.base), [scale * line for line in _midribs(old.plant, plant.base / scale)]
     costs = np.empty((len(lines), len(old_lines)))
     for i, j in np.ndindex(costs.shape):
         gaps = cdist(lines[i], old_lines[j])

@@ -69,7 +69,8 @@ class Linker:
         inheritance = Inheritance(list(plants.values()), old, self.settings.single_plant)
         if self.replaced:  # it stays in its chain, unless it can now be aligned with an older one
             chain = min(chain, self.replaced.chain if inheritance.chain is None else inheritance.chain)
-            tracked = inheritance.identities(tracked, chain)
+            is_other_file = self.replaced.fingerprint not in ("", self.visit.fingerprint)
+            tracked = inheritance.identities(tracked, chain, may_be_other=is_other_file and bool(self._others))
         self._repeated = inheritance.repeated
         register = Register(self._connection, self.visit.site)
         identities = {row: register.complete(one, plants[row]) for row, one in zip(plants, tracked, strict=True)}

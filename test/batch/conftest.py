@@ -28,8 +28,8 @@ class Desk:
     def __init__(self, folder):
         self.folder, self.out = folder, folder / "study"
 
-    def scan(self, name, age, seed=0, scale=1, heading="x y z organ"):
-        shoot = SPECIES["tobacco"](seed, age)
+    def scan(self, name, age, seed=0, scale=1, heading="x y z organ", species="tobacco"):
+        shoot = SPECIES[species](seed, age)
         surface = from_shoot(shoot, spacing_for(shoot, 500))
         np.savetxt(
             self.folder / name, np.column_stack([surface.points * scale, surface.organs]), "%.6g", header=heading

@@ -118,3 +118,56 @@ def test_a_visit_stays_if_its_file_is_gone_or_its_successor_is_unusable(desk):
     (desk.folder / "empty.xyz").touch()
     assert len(desk.run(desk.listing(RIGHT[0], "c.xyz,pot,10", "empty.xyz,pot,11")).failures) == 2
     assert desk.visits() == [RIGHT[0], "c.xyz,pot,10", RIGHT[1]]
+
+
+def test_another_plant_under_the_same_name_does_not_take_over_the_id(desk):
+    paths = [desk.folder / name for name in ("a.xyz", "b.xyz")]
+    desk.run(paths)
+    desk.scan("b.xyz", 7, species="maize")
+    desk.run(paths)
+    assert desk.column("plants", "plant_id") == ["1", "2"]
+    desk.scan("b.xyz", 11, heading="X Y Z organ")
+    desk.run(paths)
+    assert desk.column("plants", "plant_id") == ["1", "1"]
+
+
+def test_a_listed_file_that_is_measured_again_by_itself_stays_at_its_site(desk):
+    desk.run(desk.listing(*RIGHT[:2]))
+    desk.run(desk.folder / "b.xyz", redo=True)
+    assert desk.visits() == RIGHT[:2]
+
+
+def test_a_removed_visit_stays_removed_when_its_site_is_renamed(desk):
+    desk.run(desk.listing("a.xyz,pto,10", "b.xyz,pto,11"))
+    with Corrector(desk.out) as corrector:
+        corrector.remove_visit(2)
+    assert not desk.run(desk.listing(*RIGHT[:2])).failures
+    assert desk.visits() == RIGHT[:1]
+
+
+def test_a_renamed_file_frees_its_old_name_for_the_next_scan(desk):
+    desk.run(latest := desk.folder / "a.xyz")
+    desk.run(latest.rename(desk.folder / "first.xyz"))
+    desk.run((desk.folder / "b.xyz").rename(latest))
+    assert desk.visits() == ["first.xyz,field,", "a.xyz,field,"]
+
+
+def test_a_file_that_changed_along_with_its_date_is_pointed_out(desk):
+    desk.run(desk.listing(*RIGHT[:2]))
+    desk.scan("b.xyz", 11, heading="X Y Z organ")
+    (warning,) = desk.run(desk.listing(RIGHT[0], "b.xyz,pot,12")).warnings
+    assert "beside that of 2026-05-11" in warning
+
+
+@pytest.mark.parametrize("is_exported_again", [True, False])
+def test_what_was_corrected_in_a_wrong_unit_holds_in_the_right_one(desk, is_exported_again):
+    desk.run(paths := [desk.scan("a.xyz", 6, scale=100), desk.scan("b.xyz", 7, scale=100)])
+    with Corrector(desk.out) as corrector:
+        corrector.exclude((1, 2))
+    before = desk.rows("leaves", "plant_id", "leaf_id", "rank")
+    if is_exported_again:
+        desk.run([desk.scan("a.xyz", 6), desk.scan("b.xyz", 7)])
+    else:
+        desk.run(paths, redo=True, units="cm")
+    assert desk.rows("leaves", "plant_id", "leaf_id", "rank") == before
+    assert max(map(float, desk.column("plants", "height_m"))) < 0.1

@@ -25,6 +25,8 @@ def test_files_in_a_shells_order_are_refused_until_they_are_ordered(desk):
         ("p_5-10.ply p_5-9.ply", True),
         ("day02.ply day10.ply", False),
         ("may_30.ply june_2.ply", False),
+        ("28_may.ply 4_june.ply", False),
+        ("10_june.ply 2_may.ply", True),
         ("30-05.ply 02-06.ply", False),
     ],
 )
@@ -75,3 +77,11 @@ def test_the_user_can_insist_on_a_unit(desk):
 def test_a_whole_seasons_growth_is_no_mistake_of_units(desk, units, scale):
     scans = [desk.scan(f"{name}.xyz", age, scale=scale) for name, age in (("a", 1), ("b", 22), ("c", 60))]
     assert not desk.run(scans, units=units).failures
+
+
+def test_a_file_that_states_its_unit_is_never_told_to_take_another(desk):
+    stated = desk.scan("a.xyz", 6, scale=100, heading="Xcm Ycm Zcm organ")
+    (failure,) = desk.run([stated, desk.scan("b.xyz", 7, scale=100)], units="mm").failures
+    assert "b.xyz: it seems to be in cm" in str(failure) and max(heights(desk)) < 0.1
+    (failure,) = desk.run(desk.scan("c.xyz", 7, scale=100, heading="x_m y_m z_m organ"), units="m").failures
+    assert "Mend the unit in the file" in str(failure)

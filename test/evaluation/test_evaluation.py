@@ -15,9 +15,12 @@ from plant_perception import (
     process,
     read_cloud,
 )  # fmt: skip
+from plant_perception.cli import main
 from plant_perception.evaluation.instances import agreement, instance_scores
 from plant_perception.synthesis.field import Row
 from plant_perception.synthesis.season import scan_plants
+from plant_perception.synthesis.species import SPECIES
+from plant_perception.synthesis.surfels import from_shoot, spacing_for
 
 GIVEN = Settings(single_plant=True, organs="organ")
 
@@ -123,3 +126,23 @@ def test_truth_that_lies_aside_is_aligned_on_request(study, truth, tmp_path):
     (tmp_path / "true_clouds.csv").write_bytes((truth / "true_clouds.csv").read_bytes())
     assert evaluate_labels(study, tmp_path / "true_clouds.csv", align=True)["leaf_f1"] == 1
     assert evaluate_labels(study, tmp_path / "true_clouds.csv")["leaf_f1"] < 0.7
+
+
+def test_truth_is_turned_as_its_scene_was(tmp_path):
+    shoot, path = SPECIES["tobacco"](0, 20), tmp_path / "scene.xyz"
+    plant = from_shoot(shoot, spacing_for(shoot, 1000))
+    soil = np.random.default_rng(0).uniform([-0.5, -0.3, -0.001], [0.5, 0.3, 0.001], (6000, 3))
+    upside_down = np.vstack([plant.points, soil]) * [1, -1, -1]
+    np.savetxt(path, np.column_stack([upside_down, [*plant.organs, *[-1] * len(soil)]]), header="x y z organ")
+    process(path, tmp_path / "study", Settings(organs="organ", estimator="geodesic"), workers=1)
+    assert evaluate_labels(tmp_path / "study", path)["leaf_iou"] > 0.99
+
+
+@pytest.mark.parametrize("name", ["measurements.png", "measurements.json"])
+def test_the_users_file_among_the_scores_stays(study, tmp_path, name):
+    (table := tmp_path / "ruler.csv").write_text("visit,height_cm\n1,10\n")
+    (own := study / "evaluation" / name).parent.mkdir()
+    own.write_text("mine")
+    with pytest.raises(SystemExit) as stop:
+        main(["evaluate", str(study), "--measurements", str(table)])
+    assert (stop.value.code, own.read_text()) == (1, "mine")
