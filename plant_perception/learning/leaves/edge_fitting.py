@@ -17,6 +17,7 @@ from plant_perception.traits.models import SHIPPED
 EPOCHS, BATCH, RATE = 80, 128, 0.006
 # These two keep the networks from knowing single plants by their leaves' shapes. More examples need less decay.
 DECAY, JITTER = 3000.0, 0.5
+SIMULATED_WEIGHT = 0.2  # beside a real leaf; their bases are cut more cleanly, so they would teach too short a length
 BOUND_WEIGHT = 2.0  # of the bounds' loss, against that of the sizes
 BLURRED_SHARE = 0.005  # of the training leaves: those with most blur, for their voxels or width, count as unlearned
 CLASSICAL_LEAVES = 2000  # are ample for six numbers
@@ -56,18 +57,20 @@ def examples_of(leaves: Sequence[MappedLeaf], estimator: str = "learned") -> Exa
 
 
 def fit_edges(leaves: Sequence[MappedLeaf], seed: int = 0) -> tuple[EdgeCorrector, HeldOut]:
-    """Train each member without one fold of the drives, and set the bounds by the folds that were held out."""
+    """Train each member without one fold of the drives, and set the bounds by the real plants that were held out."""
     examples = examples_of(leaves)
     inputs = mapped(examples.estimates, examples.voxel_sizes, examples.blurs)
     folds = torch.tensor([leaf.fold for leaf in examples.sources])
+    is_real = np.array([leaf.is_real for leaf in examples.sources])
+    allowed = (folds != torch.arange(MEMBERS)[:, None]) * torch.from_numpy(np.where(is_real, 1, SIMULATED_WEIGHT))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         network = EdgeCorrector()
         network.usual, network.spread = features_of(inputs).mean(0), features_of(inputs).std(0) + 1e-3
-        _train(network, inputs, torch.from_numpy(examples.log_factors).float(), folds)
+        _train(network, inputs, torch.from_numpy(examples.log_factors).float(), allowed)
     log_factors, log_bounds = (each[folds, torch.arange(len(folds))].numpy() for each in network(inputs))
     overshoots = np.abs(np.expm1(examples.log_factors - log_factors)) / np.exp(log_bounds)
-    widening = np.quantile(overshoots, COVERAGE, axis=0)
+    widening = np.quantile(overshoots[is_real if is_real.any() else slice(None)], COVERAGE, axis=0)
     network.widening = torch.tensor(np.log(widening), dtype=torch.float32)
     if any(np.isfinite(leaf.blur) for leaf in leaves):
         relative = torch.stack([inputs.blurs[:, 1] / inputs.voxels[:, 1], inputs.blurs[:, 1]])
@@ -78,11 +81,11 @@ def fit_edges(leaves: Sequence[MappedLeaf], seed: int = 0) -> tuple[EdgeCorrecto
     return network, HeldOut(examples, log_factors, np.exp(log_bounds) * widening)
 
 
-def _train(network: EdgeCorrector, inputs: Mapped, log_factors: torch.Tensor, folds: torch.Tensor) -> None:
-    allowed = (folds != torch.arange(MEMBERS)[:, None]).float()
-    decay = DECAY / len(folds)
+def _train(network: EdgeCorrector, inputs: Mapped, log_factors: torch.Tensor, allowed: torch.Tensor) -> None:
+    """`allowed` is (MEMBERS, N): how often each member is to see each example."""
+    decay = DECAY / len(log_factors)
     groups = [{"params": network.weights, "weight_decay": decay}, {"params": network.biases, "weight_decay": 0}]
-    steps = EPOCHS * len(folds) // BATCH + 1
+    steps = EPOCHS * len(log_factors) // BATCH + 1
     with training(network):
         optimiser = torch.optim.AdamW(groups, RATE)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
