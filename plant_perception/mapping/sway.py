@@ -22,7 +22,7 @@ from plant_perception.mapping.registration.keyframe import Keyframe
 from plant_perception.mapping.registration.registrar import Registered, partners_of
 
 CALM = 0.85  # pixel footprints of misfit between outlines, up to which bending would add more error than it takes away
-SWAY_PER_MISFIT = 8  # the misfit is a median, across the outline, of the pairs that were still within reach
+SWAY_PER_MISFIT = 14  # the misfit is a median, across the outline, of the pairs that were still within reach
 LONGEST_WAIT, MOST_WAITING = 5 * SECOND // 2, 28  # for the later frames of the same plants
 MEAN_CELL = 1.5  # spacings of the nodes
 CELL = 6  # pixel footprints within which points share one shift

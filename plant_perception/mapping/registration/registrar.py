@@ -130,7 +130,7 @@ class Registrar:
         frames = self._trajectory.frames
         if not oldest.keyframe or len(frames) > MOST_OPEN or (self._held_points > MOST_HELD and len(frames) > 2):
             return True
-        return now > oldest.keyframe.stamp + (WAIT if self._steering.latest else FIRST_WAIT)
+        return now > oldest.keyframe.stamp + (WAIT if self._steering.latest or self._trust.is_undoubted else FIRST_WAIT)
 
     def _release(self) -> Registered:
         held = self._held.popleft()
