@@ -17,17 +17,24 @@ class _Packed(NamedTuple):
     sums: np.ndarray  # of the filled voxels
     tints: np.ndarray | None
 
+    @property
+    def size(self) -> int:
+        return sum(array.nbytes for array in self if array is not None)
+
 
 class Shelf:
     def __init__(self) -> None:
         self._parts: list[tuple[Bounds, _Packed]] = []
+        self._bytes = 0
 
     def put(self, bricks: Bricks, sides: Bounds) -> None:
         filled = bricks.sums != 0
         tints = None if bricks.tints is None else bricks.tints[filled]
-        self._parts.append((sides, _Packed(bricks.places, np.packbits(filled, axis=1), bricks.sums[filled], tints)))
-        while sum(array.nbytes for _, part in self._parts for array in part if array is not None) > MOST_BYTES:
-            del self._parts[0]
+        part = _Packed(bricks.places, np.packbits(filled, axis=1), bricks.sums[filled], tints)
+        self._parts.append((sides, part))
+        self._bytes += part.size
+        while self._bytes > MOST_BYTES:
+            self._bytes -= self._parts.pop(0)[1].size
 
     def take(self, sides: Bounds) -> Iterator[Bricks]:
         """Remove and yield the parts that reach into some bounds."""
@@ -35,6 +42,7 @@ class Shelf:
         taken = [part for (_, part), is_wanted in zip(self._parts, wanted, strict=True) if is_wanted]
         self._parts = [each for each, is_wanted in zip(self._parts, wanted, strict=True) if not is_wanted]
         for part in taken:
+            self._bytes -= part.size
             filled = np.unpackbits(part.filled, axis=1).view(bool)
             tints = None if part.tints is None else _unpacked(part.tints, filled)
             yield Bricks(part.places, _unpacked(part.sums, filled), tints)

@@ -12,6 +12,7 @@ from plant_perception.model import Bounds, Cloud, Stretch
 MOST_BRICKS = 1_000_000  # half a kB each; beyond it the map is given up whether the sensors have left it or not
 CUT_WINDOW = 0.25  # m in which a cut looks for a gap between plants
 COLUMN = 0.5  # m; the crop's height is measured in columns this wide
+SHELF_TILE = 1.0  # m; a halo that touches the shelf takes back a tile, and not the whole row
 SAMPLE = 20_000  # points that show it
 GROUND_COLUMN, STANDING = 0.1, 15  # m and voxels: what lies this far above the lowest in such a column is no soil
 PROBES = 400  # places at which the blur is measured
@@ -84,8 +85,11 @@ class StretchCutter:
         """Pack away what was given, unless the halo of the next stretch needs it."""
         voxels, centres = self.voxels, self.voxels.centres
         left = ~inside(centres, self._around(centres[voxels.seen != GIVEN], halo))
-        if left.any():
-            self._shelf.put(voxels.remove(left), tuple(self._around(centres[left], 0.0)))
+        removed, centres = voxels.remove(left), centres[left]
+        tiles = np.floor(centres[:, :2] / SHELF_TILE) @ [1, 1j]
+        for tile in np.unique(tiles):
+            rows = np.flatnonzero(tiles == tile)
+            self._shelf.put(removed.chosen(rows), tuple(self._around(centres[rows], 0.0)))
 
     def _stretch(self, points: np.ndarray, places: np.ndarray, core: Bounds) -> Stretch:
         voxels, repeated = self.voxels, self.voxels.were_given(places)

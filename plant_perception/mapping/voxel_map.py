@@ -29,6 +29,9 @@ class Bricks(NamedTuple):
     sums: np.ndarray  # (B, 64)
     tints: np.ndarray | None  # (B, 64) sums of red, green and blue in the place of offsets
 
+    def chosen(self, rows: np.ndarray) -> "Bricks":
+        return Bricks(self.places[rows], self.sums[rows], None if self.tints is None else self.tints[rows])
+
 
 class VoxelMap:
     def __init__(self, voxel_size: float, origin: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from plant_perception.mapping import returns
 from plant_perception.mapping.mapper import Mapper
 from plant_perception.mapping.poses import PoseTree
 from plant_perception.mapping.shelf import Shelf
+from plant_perception.mapping.stretches import StretchCutter
 from plant_perception.mapping.voxel_map import VoxelMap
 
 
@@ -144,6 +145,19 @@ def test_the_map_stays_small_along_a_row_and_back(Drive, pose):
         sizes.append(len(mapper._cutter.voxels) if mapper.voxel_size else 0)
     assert max(sizes) < 2.2 * max(sizes[:100]) and len(lags) > 35
     assert np.quantile(lags, 0.9) < 2.0  # m, at 1 m/s; frames wait a second of that for later ones
+
+
+def test_a_halo_takes_back_only_the_shelved_ground_that_it_touches(monkeypatch):
+    """The crop gets taller along the row, so each halo reaches past what the last one kept."""
+    cutter, restored = StretchCutter(VoxelMap(0.01, np.zeros(3)), 2, 0, 0), []
+    restore = cutter.voxels.restore
+    monkeypatch.setattr(cutter.voxels, "restore", lambda bricks: (restored.append(len(bricks.sums)), restore(bricks)))
+    ground = np.mgrid[0:1:0.01, 0:0.4:0.01, 0:1].reshape(3, -1).astype(np.float32)
+    for metre in range(30):
+        cutter.reach = 0.1 + 0.06 * metre
+        cutter.voxels.add(ground + np.float32([[metre], [0], [0]]), np.ones(4000, bool), np.eye(4), metre)
+        cutter.cut_behind(metre)
+    assert restored and max(restored) < 300  # a metre has 250 bricks
 
 
 def test_frames_that_wait_in_vain_do_not_pile_up():
