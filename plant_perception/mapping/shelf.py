@@ -8,7 +8,7 @@ import numpy as np
 from plant_perception.mapping.voxel_map import Bricks
 from plant_perception.model import Bounds
 
-MOST_BYTES = 2**29  # about 100 m of row under two colour cameras; beyond it the oldest parts are forgotten
+MOST_BYTES = 2**29  # some hundreds of metres of row; beyond it the oldest parts are forgotten
 
 
 class _Packed(NamedTuple):
